@@ -1,0 +1,36 @@
+"""Environments, ready features and scripted experts for `apprentice`.
+
+Importing this module registers our environments with Gymnasium. Their code loads on first use.
+"""
+
+import gymnasium as gym
+
+from apprentice_envs import toy_text
+from apprentice_envs.finite import AnyEnv, Expert, FeatureFunction, FiniteEnv
+
+__all__ = ["ENV_IDS", "experts", "features"]
+
+# A time limit cuts off under 1e-4 of the discounted sum, at the discount of the env's paper.
+gym.register(
+    "apprentice/Gridworld-v0", "apprentice_envs.gridworld:GridworldEnv", max_episode_steps=1000
+)
+
+ENV_IDS = tuple(
+    spec.id
+    for spec in gym.registry.values()
+    if spec.namespace == "apprentice" or (spec.namespace is None and spec.name in toy_text.NAMES)
+)
+
+
+def features(env: AnyEnv) -> FeatureFunction | None:
+    """The ready feature function for `env`: None if there is none, or if `env` carries its own."""
+    if getattr(env.unwrapped, "features", None) is not None:
+        return None
+    return toy_text.features(env.unwrapped)
+
+
+def experts(env: AnyEnv, *, seed: int | None = None) -> dict[str, Expert]:
+    """Scripted experts for `env` by name, the default first. Each maps observation to action."""
+    if isinstance(env.unwrapped, FiniteEnv):
+        return env.unwrapped.experts()
+    return toy_text.experts(env.unwrapped, seed)
