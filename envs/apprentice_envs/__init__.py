@@ -11,6 +11,7 @@ from apprentice_envs.finite import AnyEnv, Expert, FeatureFunction, FiniteEnv
 __all__ = ["ENV_IDS", "experts", "features"]
 
 # A time limit cuts off under 1e-4 of the discounted sum, at the discount of the env's paper.
+gym.register("apprentice/Highway-v0", "apprentice_envs.highway:HighwayEnv", max_episode_steps=300)
 gym.register(
     "apprentice/Gridworld-v0", "apprentice_envs.gridworld:GridworldEnv", max_episode_steps=1000
 )

@@ -19,7 +19,8 @@ NOISE = 0.1
 def frozen_lake(env: FrozenLakeEnv) -> FeatureFunction:
     """`goal` is 1 on arrival, `safety` −1 on falling into a hole, and `speed` −1 a step."""
     # From the map, since `reward_schedule` can make the rewards anything.
-    goals, holes = (set(np.flatnonzero(env.desc == tile).tolist()) for tile in (b"G", b"H"))
+    tiles = np.asarray(env.desc)
+    goals, holes = (set(np.flatnonzero(tiles == tile).tolist()) for tile in (b"G", b"H"))
 
     def features(step: Any) -> dict[str, float]:
         return {

@@ -30,6 +30,12 @@ class GridworldEnv(FiniteEnv):
     """
 
     moves = MOVES
+    grid_shape: tuple[int, int]
+    region_size: int
+    transition_matrix: csr_array
+    initial_state_dist: NDArray[np.float64]
+    true_weights: NDArray[np.float64]
+    reward_matrix: NDArray[np.float64]
 
     def __init__(
         self,
