@@ -1,0 +1,1 @@
+"""Episodes, their files, and the estimate of the expert."""

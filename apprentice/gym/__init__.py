@@ -1,0 +1,1 @@
+"""Gymnasium environments to models and back: tables, rollouts, exploration and checks."""

@@ -1,0 +1,119 @@
+"""From a model and an expert to a result, by any method."""
+
+import dataclasses
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from apprentice.arrays import Seed, Vector
+from apprentice.demos.estimate import estimate
+from apprentice.demos.steps import locate
+from apprentice.game.exact import Progress
+from apprentice.learning.matrix import PolicyMatrix
+from apprentice.learning.methods import BY_NAME
+from apprentice.learning.problem import Method, Problem
+from apprentice.learning.result import Result
+from apprentice.mdp.evaluation import evaluate
+from apprentice.mdp.model import MDP
+from apprentice.mdp.planning import check_tolerance
+
+
+def learn(
+    mdp: MDP,
+    demos: Any = None,
+    *,
+    target: ArrayLike | Mapping[str, float] | None = None,
+    method: str | Method = "exact",
+    units: ArrayLike | Mapping[str, float] | None = None,
+    tol: float | None = None,
+    seed: Seed = None,
+    progress: Progress | None = None,
+) -> Result:
+    """A policy that beats the expert on its worst feature by as much as the method can find.
+
+    The expert is `demos`, or its feature expectations `target`; with neither, it is 0. The margin
+    is min(advantage / units), and `tol` is in the same units. `progress(round, margin, bound)` is
+    called after each round.
+    """
+    if not isinstance(mdp, MDP):
+        raise TypeError(
+            f"`learn` needs a model, not {type(mdp).__name__}. Make one with ap.from_gym(env, …)."
+        )
+    if demos is not None and target is not None:
+        raise ValueError("Give the expert once: as demonstrations or as a target, not both.")
+    check_tolerance(tol)
+    solver, scale = _method(method), _units(mdp, units)
+    steps = None if demos is None else locate(mdp, demos)
+    sample = None if steps is None else estimate(steps)
+    expert = np.zeros(mdp.n_features) if target is None else mdp.per_feature(target, "target")
+    expert = expert if sample is None else sample.mean
+
+    problem = Problem(
+        PolicyMatrix(mdp, scale), expert / scale, steps, tol, np.random.default_rng(seed),
+        progress or (lambda *_: None),
+    )  # fmt: skip
+    solution = solver.solve(problem)
+    if not solution.converged:
+        warnings.warn(" ".join(solution.notes), RuntimeWarning, stacklevel=2)
+    apprentice = evaluate(mdp, solution.policy) if solution.row is None else solution.row * scale
+    upper = _any_bound(problem, apprentice / scale) if solution.upper is None else solution.upper
+    return Result(
+        feature_names=mdp.feature_names,
+        expert=expert,
+        apprentice=apprentice,
+        units=scale,
+        # The margin is attained, so a bound below it can only be rounding.
+        upper_bound=max(upper, float(((apprentice - expert) / scale).min())),
+        policy=solution.policy,
+        weights=solution.weights,
+        history=solution.history,
+        converged=solution.converged,
+        notes=solution.notes,
+        method=solver.name,
+        settings={
+            **(vars(solver) if dataclasses.is_dataclass(solver) else {}),
+            "expert": "demonstrations" if sample else "none" if target is None else "target",
+            "tol": tol,
+            "seed": int(seed) if isinstance(seed, int | np.integer) else None,
+        },
+        estimate=sample,
+        mdp=mdp,
+        steps=steps,
+    )
+
+
+def _method(method: str | Method) -> Method:
+    if isinstance(method, str) and method.lower() in BY_NAME:
+        return BY_NAME[method.lower()]()
+    if isinstance(method, str | type) or not hasattr(method, "solve"):
+        raise ValueError(
+            f"There is no method {method!r}. Give one of {', '.join(BY_NAME)}, "
+            "or an object such as ap.methods.Exact(time_limit=60)."
+        )
+    return method
+
+
+def _units(mdp: MDP, units: ArrayLike | Mapping[str, float] | None) -> Vector:
+    if units is None or isinstance(units, Mapping):
+        units = {**dict.fromkeys(mdp.feature_names, 1.0), **(units or {})}
+    vector = mdp.per_feature(units, "units")
+    if not (vector > 0).all():
+        name = mdp.feature_names[vector.argmin()]
+        raise ValueError(
+            f"The unit of {name!r} is {vector.min():g}, but must be positive. "
+            "If less of it is better, negate the feature."
+        )
+    return vector
+
+
+def _any_bound(problem: Problem, row: Vector) -> float:
+    """Any weights on the simplex prove a bound. Try equal ones, and the worst feature alone."""
+    n = len(row)
+    trials = np.full(n, 1 / n), np.eye(1, n, int((row - problem.target).argmin()))[0]
+    return min(
+        problem.matrix.best_response(q, problem.tol or 0.0)[1] - float(q @ problem.target)
+        for q in trials
+    )

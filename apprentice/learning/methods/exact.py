@@ -1,0 +1,46 @@
+"""The default method: the game's leximin solution, with a certificate."""
+
+from dataclasses import dataclass
+
+from apprentice.game import exact
+from apprentice.learning.problem import Problem, Solution
+from apprentice.mdp.policies import Mixture
+
+
+@dataclass(frozen=True)
+class Exact:
+    """The level method. At either limit it returns the best policy so far, with its true gap."""
+
+    max_rounds: int = exact.MAX_ROUNDS
+    time_limit: float | None = None
+    """In seconds. It is checked after each round."""
+
+    name = "exact"
+
+    def __post_init__(self) -> None:
+        if self.max_rounds < 1 or not (self.time_limit is None or self.time_limit >= 0):
+            raise ValueError(f"{self} needs max_rounds ≥ 1 and time_limit ≥ 0.")
+
+    def solve(self, problem: Problem) -> Solution:
+        found = exact.solve(
+            problem.matrix,
+            problem.target,
+            tol=problem.tol,
+            max_rounds=self.max_rounds,
+            time_limit=self.time_limit,
+            progress=problem.progress,
+        )
+        note = (
+            f"The search stopped unfinished after {len(found.history):,} rounds, with the margin "
+            f"within {found.upper - found.advantage.min():.3g} of the best. "
+            "Raise the round or time limit, or loosen tol."
+        )
+        return Solution(
+            policy=Mixture.of(found.choices, found.probabilities),
+            weights=found.weights,
+            row=found.advantage + problem.target,
+            upper=found.upper,
+            history=found.history,
+            converged=found.converged,
+            notes=() if found.converged else (note,),
+        )

@@ -1,0 +1,1 @@
+"""Models, policies, planning and evaluation. Nothing here knows of the game."""

@@ -1,0 +1,121 @@
+"""A policy's occupancy, which gives all of its feature expectations at once."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.mdp import kernels
+from apprentice.mdp.alignment import as_mixture
+from apprentice.mdp.features import total
+from apprentice.mdp.linear import LinearSolver
+from apprentice.mdp.model import MDP
+from apprentice.mdp.planning import ROUNDING, duration
+from apprentice.mdp.policies import Deterministic, Member, Policy, Randomised
+
+MAX_REFINEMENTS = 50
+
+
+def evaluate(mdp: MDP, policy: Policy | ArrayLike) -> Vector:
+    """The feature expectations μ = E[Σ γᵗ φₜ], in the order of `mdp.feature_names`.
+
+    `policy` may also be a table: (S, A) probabilities, or an action's number for each state.
+    """
+    return mdp.expectations(occupancy(mdp, policy))
+
+
+def occupancy(mdp: MDP, policy: Policy | ArrayLike) -> Matrix:
+    """Discounted visits to each pair, as (S, A)."""
+    mixture = as_mixture(mdp, policy)
+    pairs = np.zeros(mdp.allowed.shape)
+    for member, weight in zip(mixture.members, mixture.weights, strict=True):
+        pairs += weight * _on_pairs(mdp, member, Evaluator(mdp).visits(member))
+    return pairs
+
+
+def stationary(mdp: MDP, policy: Policy) -> Randomised:
+    """The randomised policy with a mixture's occupancy: π(a | s) = x(s, a) / Σ x(s, ·).
+
+    With a horizon, it depends on the time too.
+    """
+    mixture = as_mixture(mdp, policy)
+    flows = np.zeros(())
+    for member, weight in zip(mixture.members, mixture.weights, strict=True):
+        # The floor leaves the members' own average in the states that none of them visits.
+        visits = np.maximum(Evaluator(mdp).visits(member), 1e-200)
+        flows = flows + weight * visits[..., None] * member.probabilities
+    return Randomised(flows / flows.sum(axis=-1, keepdims=True), mdp.states, mdp.actions)
+
+
+class Evaluator:
+    """Policy evaluation. Each solve starts from the visits of the last."""
+
+    def __init__(self, mdp: MDP, solver: LinearSolver | None = None) -> None:
+        self.mdp = mdp
+        self.rows = kernels.rows_of(mdp.transitions)
+        self.solver = solver or LinearSolver(mdp.n_states, mdp.discount)
+        self.x = np.zeros(mdp.n_states)
+        self.residual = np.empty(mdp.n_states)
+        self.every = np.arange(mdp.n_states, dtype=np.uint32)
+
+    def expectations(self, policy: Member, tol: float = 0.0) -> Vector:
+        """μ, with each entry within `tol` times the feature's greatest size on one step."""
+        mdp, visits = self.mdp, self.visits(policy, tol)
+        if mdp.features.shape[0] == mdp.n_states and visits.ndim == 1:
+            return total(mdp.features, visits)
+        return mdp.expectations(_on_pairs(mdp, policy, visits))
+
+    def visits(self, policy: Member, tol: float = 0.0) -> NDArray[np.float64]:
+        """Discounted visits to each state: the x that solves x = d₀ + γ P_πᵀ x.
+
+        Its error sums to at most `tol`, or to what rounding allows. With a horizon it is (H, S).
+        """
+        mdp, x = self.mdp, self.x
+        if mdp.horizon is not None:
+            return self._forward(policy, mdp.horizon)
+        inflows = kernels.transpose(self.rows, *self._pairs(policy), mdp.n_states, mdp.n_actions)
+        self.solver.load(inflows, self.every)
+        goal, last = tol / duration(mdp), np.inf
+        for _ in range(MAX_REFINEMENTS):
+            parts = kernels.affine.over(
+                self.solver.blocks, inflows, mdp.discount, mdp.start, x, self.residual
+            )
+            norm, noise = sum(p[0] for p in parts), ROUNDING * sum(p[1] for p in parts)
+            if norm <= max(goal, noise) or last / 2 < norm < 1000 * noise:
+                return np.maximum(x, 0)
+            last = norm
+            x += self.solver.solve(self.residual, max(max(goal, noise) / norm / 2, 1e-9))
+        raise RuntimeError(f"Policy evaluation did not converge: its residual is {last:.3g}.")
+
+    def _forward(self, policy: Member, horizon: int) -> Matrix:
+        mdp = self.mdp
+        visits = np.zeros((horizon, mdp.n_states))
+        visits[0] = mdp.start
+        for time in range(horizon - 1):
+            pairs, chances = self._pairs(policy, time)
+            mass = mdp.discount * chances * visits[time, pairs // mdp.n_actions]
+            kernels.push(self.rows, pairs, mass, visits[time + 1])
+        return visits
+
+    def _pairs(self, policy: Member, time: int = 0) -> tuple[Indices, Vector]:
+        """The pairs that the policy takes at this time, and their probabilities."""
+        now = () if policy.horizon is None else (time,)
+        if isinstance(policy, Deterministic):
+            pairs = self.every * np.uint32(self.mdp.n_actions) + policy.choices[now]
+            return pairs, np.ones(len(pairs))
+        chances = policy.probabilities[now].ravel()
+        taken = np.flatnonzero(chances)
+        return taken.astype(np.uint32), chances[taken]
+
+
+def _on_pairs(mdp: MDP, policy: Member, visits: NDArray[np.float64]) -> Matrix:
+    """x(s, a) = Σₜ xₜ(s) πₜ(a | s)."""
+    if isinstance(policy, Randomised):
+        tables = policy.probabilities.reshape(-1, *mdp.allowed.shape)
+        visits = visits.reshape(-1, mdp.n_states)
+        flows: Matrix = np.einsum("ts,tsa->sa", visits, tables)
+        return flows
+    pairs = np.arange(mdp.n_states) * mdp.n_actions + policy.choices
+    counts = np.bincount(
+        np.broadcast_to(pairs, visits.shape).ravel(), visits.ravel(), mdp.allowed.size
+    )
+    return np.asarray(counts, dtype=np.float64).reshape(mdp.allowed.shape)

@@ -1,0 +1,141 @@
+"""Compiled loops over a model's sparse rows.
+
+Index arrays are unsigned, which spares numba a test for negative indices on every read.
+"""
+
+import numpy as np
+
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.mdp.machine import Kernel
+from apprentice.mdp.model import Sparse
+
+Rows = tuple[Indices, Indices, Vector]
+"""A CSR matrix as (indptr, indices, data)."""
+
+
+def rows_of(matrix: Sparse) -> Rows:
+    indptr, indices = (a.astype(np.int32, copy=False) for a in (matrix.indptr, matrix.indices))
+    return indptr.view(np.uint32), indices.view(np.uint32), matrix.data
+
+
+@Kernel
+def bellman(
+    first: int,
+    last: int,
+    rows: Rows,
+    n_actions: int,
+    reward: Matrix,
+    discount: float,
+    values: Vector,
+    residual: Vector,
+    pairs: Indices,
+) -> tuple[float, float, float, int]:
+    """residual = max_a (r + γPv) − v, with each state's best pair in `pairs`.
+
+    Returns the least and the greatest residual, the greatest |v|, and how many pairs changed.
+    """
+    indptr, indices, data = rows
+    by_action = np.uint64(reward.shape[1] > 1)
+    one = np.uint64(1)
+    low, high, size, changed = np.inf, -np.inf, 0.0, 0
+    pair = np.uint64(first * n_actions)
+    for state in range(np.uint64(first), np.uint64(last)):
+        best, choice = -np.inf, pair
+        for action in range(np.uint64(n_actions)):
+            expected = 0.0
+            for entry in range(indptr[pair], indptr[pair + one]):
+                expected += data[entry] * values[indices[entry]]
+            value = reward[state, action * by_action] + discount * expected
+            choice = pair if value > best else choice
+            best = max(best, value)
+            pair += one
+        changed += pairs[state] != choice
+        pairs[state] = choice
+        residual[state] = gain = best - values[state]
+        low, high, size = min(low, gain), max(high, gain), max(size, abs(best))
+    return low, high, size, changed
+
+
+@Kernel
+def affine(
+    first: int, last: int, rows: Rows, discount: float, source: Vector, x: Vector, residual: Vector
+) -> tuple[float, float]:
+    """residual = b + γMx − x. Returns ‖residual‖₁ and ‖x‖₁."""
+    indptr, indices, data = rows
+    norm, size = 0.0, 0.0
+    for row in range(np.uint64(first), np.uint64(last)):
+        inflow = 0.0
+        for entry in range(indptr[row], indptr[row + np.uint64(1)]):
+            inflow += data[entry] * x[indices[entry]]
+        residual[row] = source[row] + discount * inflow - x[row]
+        norm += abs(residual[row])
+        size += abs(x[row])
+    return norm, size
+
+
+@Kernel
+def transpose(rows: Rows, pairs: Indices, chances: Vector, n_states: int, n_actions: int) -> Rows:
+    """P_πᵀ, for the policy that takes `pairs[i]` with probability `chances[i]`."""
+    indptr, indices, data = rows
+    one = np.uint32(1)
+    cursor = np.zeros(n_states + 2, np.uint32)
+    for pair in pairs:
+        for entry in range(indptr[pair], indptr[pair + one]):
+            cursor[indices[entry] + np.uint32(2)] += one
+    for state in range(n_states):
+        cursor[state + 2] += cursor[state + 1]
+    sources, flows = np.empty(cursor[-1], np.uint32), np.empty(cursor[-1])
+    for i, pair in enumerate(pairs):
+        source = pair // np.uint32(n_actions)
+        for entry in range(indptr[pair], indptr[pair + one]):
+            slot = cursor[indices[entry] + one]
+            sources[slot], flows[slot] = source, chances[i] * data[entry]
+            cursor[indices[entry] + one] = slot + one
+    return cursor[:-1], sources, flows
+
+
+@Kernel
+def push(rows: Rows, pairs: Indices, mass: Vector, arrivals: Vector) -> None:
+    """Add to `arrivals` where `mass[i]` on `pairs[i]` goes in one step."""
+    indptr, indices, data = rows
+    for i, pair in enumerate(pairs):
+        if mass[i]:
+            for entry in range(indptr[pair], indptr[pair + 1]):
+                arrivals[indices[entry]] += mass[i] * data[entry]
+
+
+@Kernel
+def flood(indptr: Indices, indices: Indices, data: Vector, found: Mask) -> Mask:
+    """Grow `found` along the rows' entries until it is closed."""
+    queue = [node for node in range(len(found)) if found[node]]
+    while queue:
+        node = queue.pop()
+        for entry in range(indptr[node], indptr[node + 1]):
+            if data[entry] > 0 and not found[indices[entry]]:
+                found[indices[entry]] = True
+                queue.append(int(indices[entry]) + 0)
+    return found
+
+
+@Kernel
+def traps(indptr: Indices, pairs: Indices, data: Vector, endless: Mask) -> Mask:
+    """The largest set of states in which a policy can stay forever.
+
+    The rows list the pairs that lead into each state; `endless` marks the pairs that never end.
+    """
+    n_states, n_actions = endless.shape
+    left = np.zeros(n_states, np.int64)
+    for state in range(n_states):
+        for action in range(n_actions):
+            left[state] += endless[state, action]
+    queue = [state for state in range(n_states) if left[state] == 0]
+    while queue:
+        exit_ = queue.pop()
+        for entry in range(indptr[exit_], indptr[exit_ + 1]):
+            state, action = pairs[entry] // n_actions, pairs[entry] % n_actions
+            if data[entry] > 0 and endless[state, action]:
+                endless[state, action] = False
+                left[state] -= 1
+                if left[state] == 0:
+                    queue.append(state)
+    return left > 0

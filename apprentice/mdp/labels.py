@@ -1,0 +1,99 @@
+"""The numbering of an environment's own states and actions."""
+
+import dataclasses
+import enum
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+def key(value: Any) -> Hashable:
+    """One spelling for equal values: 3.0 and int64(3) are 3; arrays, lists and dicts are tuples.
+
+    A key is plain data wherever the value allows, so that it survives a trip through a file.
+    """
+    if type(value) in (int, str):
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, np.ndarray | np.generic):
+        return key(value.tolist())
+    if isinstance(value, enum.Enum):
+        return int(value) if isinstance(value, int) else value.name
+    if isinstance(value, bool) or (isinstance(value, float) and value.is_integer()):
+        return int(value)
+    if isinstance(value, tuple | list):
+        return tuple(map(key, value))
+    if isinstance(value, Mapping):
+        return tuple(key(value[name]) for name in sorted(value, key=str))
+    if isinstance(value, Set):
+        return tuple(sorted(map(key, value), key=repr))
+    if dataclasses.is_dataclass(value):
+        return tuple(key(getattr(value, field.name)) for field in dataclasses.fields(value))
+    return value  # type: ignore[no-any-return]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Labels:
+    """`values[i]` is the environment's own value for number i. A `range` costs no memory."""
+
+    values: Sequence[Any]
+    kind: str
+    """"state" or "action", for messages."""
+    default: int | None = None
+    """The number that stands for every value not listed, in a model that has such a state."""
+    observe: Callable[[Any], Any] | None = None
+    """Turns a raw observation into one of `values`."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values)
+
+    def __getitem__(self, number: int | np.integer) -> Any:
+        return self.values[int(number)]
+
+    def show(self, number: int | np.integer) -> str:
+        """The value as a message quotes it."""
+        return repr(key(self[number]))
+
+    def find(self, value: Any) -> int:
+        """The number of one of `values`, or −1."""
+        wanted = key(value)
+        if isinstance(self.values, range):
+            known = isinstance(wanted, int) and wanted in self.values
+            return self.values.index(wanted) if known else -1  # type: ignore[arg-type]
+        return self._numbers.get(wanted, -1)
+
+    def index(self, observation: Any) -> int:
+        """The number of a raw observation."""
+        number = self.find(self.observe(observation) if self.observe else observation)
+        if number >= 0:
+            return number
+        if self.default is None:
+            raise ValueError(self.unknown(observation))
+        return self.default
+
+    def unknown(self, value: Any) -> str:
+        """The message for a value that is not listed."""
+        known = ", ".join(self.show(i) for i in range(min(3, len(self))))
+        if len(self) > 3:
+            known += f", …, {self.show(len(self) - 1)}"
+        return f"the model has no {self.kind} {key(value)!r}. Its {self.kind}s are {known}."
+
+    def same_as(self, other: "Labels") -> bool:
+        if self is other or (isinstance(self.values, range) and self.values == other.values):
+            return True
+        return list(map(key, self)) == list(map(key, other))
+
+    @cached_property
+    def _numbers(self) -> dict[Hashable, int]:
+        numbers: dict[Hashable, int] = {}
+        for number, value in enumerate(self.values):
+            if (first := numbers.setdefault(key(value), number)) != number:
+                raise ValueError(
+                    f"The {self.kind}s {self[first]!r} and {value!r} cannot be told apart. "
+                    f"Give each {self.kind} a value of its own."
+                )
+        return numbers

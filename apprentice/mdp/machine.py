@@ -1,0 +1,95 @@
+"""How kernels run: compiled on first use, cached on disk, and spread over threads."""
+
+import logging
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+log = logging.getLogger("apprentice")
+
+LEAST_BLOCK = 20_000
+"""Fewer states than this are not worth waking a thread for."""
+MOST_BLOCKS = 16
+
+
+class Kernel:
+    """Decorates a function for numba, which is imported only when the function is first called."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+    @cached_property
+    def compiled(self) -> Any:
+        import numba
+
+        _announce_compilation()
+        # Fused multiply-adds only: forbidden actions rely on infinities, which fastmath drops.
+        options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+        try:
+            return numba.njit(self.function, cache=True, **options)
+        except RuntimeError:  # no folder is writable, so compile in each process
+            return numba.njit(self.function, **options)
+
+    def over(self, blocks: list[tuple[int, int]], *arguments: Any) -> list[Any]:
+        """Call `kernel(first, last, *arguments)` on each block, and return the results in order."""
+        kernel = self.compiled
+        if len(blocks) == 1:
+            return [kernel(*blocks[0], *arguments)]
+
+        def run(share: list[tuple[int, int]]) -> list[Any]:
+            return [kernel(*block, *arguments) for block in share]
+
+        mine, *others = (blocks[a:b] for a, b in _split(len(blocks), min(len(blocks), threads())))
+        futures = [_pool().submit(run, share) for share in others]
+        return run(mine) + [result for future in futures for result in future.result()]
+
+
+def blocks_of(n_states: int) -> list[tuple[int, int]]:
+    """Ranges of states. They depend on the size alone, so no answer depends on the threads."""
+    count = min(max(n_states // LEAST_BLOCK, 1), MOST_BLOCKS)
+    return _split(n_states, 1 << (count.bit_length() - 1))
+
+
+def threads() -> int:
+    """The number of cores, or NUMBA_NUM_THREADS, which joblib lowers in its workers."""
+    import numba
+
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def _split(length: int, parts: int) -> list[tuple[int, int]]:
+    return list(pairwise(length * part // parts for part in range(parts + 1)))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(MOST_BLOCKS, thread_name_prefix="apprentice")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@cache
+def _announce_compilation() -> None:
+    """Log once if a kernel of ours is not in the cache."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, started: Any) -> None:
+            if not self.said and started.data["dispatcher"].__module__.startswith("apprentice."):
+                self.said = True
+                log.info("Compiling the solver's kernels. This takes a few seconds, once.")
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Notice())

@@ -1,0 +1,136 @@
+"""The model: a Markov decision process with features in place of a reward."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.mdp.features import FeatureFunction, Table, dense, total, weigh
+from apprentice.mdp.labels import Labels
+
+Sparse: TypeAlias = sparse.csr_array
+
+LEAK = 1e-12
+"""A row that falls short of 1 by less than this does not end the episode."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """Every transition of a model, one a row, sorted by pair and then by next state.
+
+    The solvers need only each pair's expected features. These score what really happened.
+    """
+
+    pair: Indices
+    probability: Vector
+    next_state: Indices
+    """−1 for an ending in a state that the model does not list."""
+    reward: Matrix
+    terminated: Mask
+    features: Matrix
+    function: FeatureFunction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MDP:
+    """A tabular model. Make one with `from_gym`, `from_arrays`, `explore` or `from_demos`."""
+
+    transitions: Sparse
+    """(S·A, S), with pair (s, a) in row s·A + a. Missing mass ends the episode."""
+    features: Table
+    """Expected features, with a row for each state or for each pair."""
+    feature_names: tuple[str, ...]
+    start: Vector
+    discount: float
+    horizon: int | None
+    allowed: Mask
+    states: Labels
+    actions: Labels
+    outcomes: Outcomes | None = None
+    untried: Mask | None = None
+    """In an estimated model, the (S, A) pairs with too little data. None in an exact one."""
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    """Where the model came from, as JSON data: a saved result records it."""
+
+    def __repr__(self) -> str:
+        text = f"{self.n_states:,} states, {self.n_actions:,} actions, discount {self.discount}"
+        if self.horizon is not None:
+            text += f", horizon {self.horizon:,}"
+        if self.untried is not None:
+            text += f", estimated with {self.untried.sum():,} pairs untried"
+        names = ", ".join(self.feature_names[:8]) + (", …" if self.n_features > 8 else "")
+        return f"MDP({text}; features {names})"
+
+    @property
+    def n_states(self) -> int:
+        return len(self.states)
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.actions)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.feature_names)
+
+    @cached_property
+    def ending(self) -> Vector:
+        """Each pair's chance of ending the episode."""
+        missing = 1 - self.transitions @ np.ones(self.n_states)
+        missing[(missing < LEAK) | ~self.allowed.ravel()] = 0
+        return missing
+
+    @cached_property
+    def ends(self) -> bool:
+        return bool(self.ending.any())
+
+    @cached_property
+    def feature_range(self) -> tuple[Vector, Vector]:
+        """The least and the greatest value of each feature on one step."""
+        table = self.features if self.outcomes is None else self.outcomes.features
+        if self.outcomes is None and table.shape[0] > self.n_states and not self.allowed.all():
+            table = table[self.allowed.ravel()]
+        low, high = table.min(axis=0), table.max(axis=0)
+        if self.outcomes is not None:  # an estimated model has pairs with no outcomes
+            expected = dense(self.features)[self.allowed.ravel()]
+            return np.minimum(low, expected.min(axis=0)), np.maximum(high, expected.max(axis=0))
+        return dense(low).ravel(), dense(high).ravel()
+
+    def feature_rows(self, pairs: Indices) -> Indices:
+        """The rows of `features` that hold these pairs."""
+        return pairs // self.n_actions if self.features.shape[0] == self.n_states else pairs
+
+    def reward(self, weights: Vector) -> Matrix:
+        """w·φ, as (S, A) with −∞ on forbidden pairs, or as (S, 1) if the action has no say."""
+        reward = weigh(self.features, weights).reshape(self.n_states, -1)
+        return reward if self.allowed.all() else np.where(self.allowed, reward, -np.inf)
+
+    def expectations(self, occupancy: Matrix) -> Vector:
+        """μ = Σ x(s, a) φ(s, a), for an (S, A) occupancy."""
+        by_state = self.features.shape[0] == self.n_states
+        return total(self.features, occupancy.sum(axis=1) if by_state else occupancy.ravel())
+
+    def per_feature(self, values: ArrayLike | Mapping[str, float], what: str) -> Vector:
+        """A user's number for each feature, given in order or by name, as a checked vector."""
+        names = list(self.feature_names)
+        if hasattr(values, "keys"):
+            named = dict(values)  # type: ignore[arg-type]
+            if set(named) != set(names):
+                raise ValueError(f"`{what}` names {list(named)}, but the features are {names}.")
+            values = [named[name] for name in names]
+        vector = np.atleast_1d(np.array(values, dtype=np.float64))
+        if vector.shape != (len(names),) or not np.isfinite(vector).all():
+            raise ValueError(
+                f"`{what}` must hold one finite number for each of the {len(names)} features "
+                f"({', '.join(names[:8])}), but is {np.array2string(vector, threshold=8)}."
+            )
+        return vector
+
+    def show_pair(self, pair: int | np.integer) -> str:
+        state, action = divmod(int(pair), self.n_actions)
+        return f"state {self.states.show(state)}, action {self.actions.show(action)}"

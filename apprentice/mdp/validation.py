@@ -1,0 +1,171 @@
+"""What makes a model sound, and the limits on its size."""
+
+import dataclasses
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from apprentice.arrays import Mask, Vector
+from apprentice.mdp import kernels
+from apprentice.mdp.features import dense
+from apprentice.mdp.model import LEAK, MDP, Sparse
+
+MAX_STATES = 20_000_000
+MAX_PAIRS = 200_000_000
+MAX_TRANSITIONS = 1_000_000_000
+MAX_HORIZON = 100_000
+MAX_TIMED_PAIRS = 1_000_000_000
+"""Horizon × pairs: the size of a randomised policy that depends on the time."""
+
+ROUNDING = 1e-5
+"""How far from 1 a distribution may sum. It covers float32."""
+LEAST_ENDING = 1e-6
+"""In a substochastic row, less missing mass than this is rounding too."""
+
+
+def check_size(n_states: int, n_actions: int, n_transitions: int = 0) -> None:
+    """Refuse a model that would not fit in memory, before it is built."""
+    for count, limit, what in (
+        (n_states, MAX_STATES, "states"),
+        (n_states * n_actions, MAX_PAIRS, "state-action pairs"),
+        (n_transitions, MAX_TRANSITIONS, "transitions"),
+    ):
+        if count > limit:
+            raise ValueError(
+                f"The model is too large: it has {count:,} {what}, and the limit is {limit:,}. "
+                "Merge states, or leave out those that cannot be reached."
+            )
+
+
+def check_timing(discount: float, horizon: int | None) -> None:
+    if not isinstance(discount, Real) or not 0 <= discount <= 1:
+        raise ValueError(f"The discount must be between 0 and 1, such as 0.99, not {discount!r}.")
+    if horizon is not None and not (isinstance(horizon, Integral) and 1 <= horizon <= MAX_HORIZON):
+        raise ValueError(
+            f"The horizon must be a whole number of steps from 1 to the limit of {MAX_HORIZON:,}, "
+            f"not {horizon!r}. For longer episodes, use a discount and no horizon."
+        )
+
+
+def row_scales(mdp: MDP, chances: Sparse, substochastic: bool) -> Vector | None:
+    """Check that each allowed pair's row is a distribution.
+
+    Returns factors that undo rounding and empty the forbidden rows, or None if none is needed.
+    """
+    allowed = mdp.allowed.ravel()
+    entries = np.flatnonzero(~((chances.data >= 0) & (chances.data < np.inf)))
+    for entry, pair in zip(entries, chances.indptr.searchsorted(entries, "right") - 1, strict=True):
+        if allowed[pair]:
+            raise ValueError(
+                f"The transitions of {mdp.show_pair(pair)} hold {chances.data[entry]}. "
+                "A probability must be a number from 0 to 1, not negative or NaN."
+            )
+    sums = chances @ np.ones(chances.shape[1])
+    wrong = allowed & ((sums > 1 + ROUNDING) | ((sums < 1 - ROUNDING) & (not substochastic)))
+    if wrong.any():
+        pair = wrong.argmax()
+        remedy = "Normalise each row, and check that the axes are (state, action, next state)."
+        if sums[pair] < 1:
+            remedy += " If missing mass ends the episode, pass substochastic=True to from_arrays."
+        raise ValueError(
+            f"The transition probabilities of {mdp.show_pair(pair)} sum to {sums[pair]:.6g}, "
+            f"not 1 ({wrong.sum():,} such rows). {remedy}"
+        )
+    rounded = allowed & (sums > 1 - (LEAST_ENDING if substochastic else 2 * ROUNDING))
+    rounded &= (sums > 1 + LEAK / 1000) | (sums < 1 - LEAK / 1000)
+    if not rounded.any() and not sums[~allowed].any():
+        return None
+    return np.divide(1, sums, out=allowed.astype(np.float64), where=rounded)
+
+
+def validated(draft: MDP, **changes: Any) -> MDP:
+    """The model with these fields changed, once all but its rows' sums is checked."""
+    mdp = dataclasses.replace(draft, **changes)
+    check_timing(mdp.discount, mdp.horizon)
+    if mdp.horizon and mdp.horizon * mdp.allowed.size > MAX_TIMED_PAIRS:
+        raise ValueError(
+            f"The horizon ({mdp.horizon:,}) times the number of state-action pairs "
+            f"({mdp.allowed.size:,}) is past the limit of {MAX_TIMED_PAIRS:,}. "
+            "Shorten the horizon, or use a discount and no horizon."
+        )
+    _check_features(mdp)
+    mdp = dataclasses.replace(mdp, start=_start(mdp), discount=float(mdp.discount))
+    if not mdp.allowed.any(axis=1).all():
+        mdp = _without_dead_ends(mdp)
+    if mdp.discount == 1 and mdp.horizon is None:
+        mdp = _without_traps(mdp)
+    return mdp
+
+
+def reachable(mdp: MDP) -> Mask:
+    """The states that some policy visits."""
+    rows = mdp.transitions
+    indptr, indices = rows.indptr[:: mdp.n_actions].copy(), rows.indices
+    found: Mask = kernels.flood(indptr, indices, rows.data, mdp.start > 0)
+    return found
+
+
+def _check_features(mdp: MDP) -> None:
+    names, table = mdp.feature_names, mdp.features
+    if len(names) != table.shape[1] or len(set(names)) != len(names):
+        raise ValueError(f"Give {table.shape[1]} distinct feature names, not {list(names)}.")
+    if np.isfinite(table if isinstance(table, np.ndarray) else table.data).all():
+        return
+    row = np.argmin(np.isfinite(table @ np.zeros(len(names))))
+    values = dense(table[[row]])[0]
+    column = np.argmin(np.isfinite(values))
+    place = f"state {mdp.states.show(row)}" if table.shape[0] == mdp.n_states else None
+    raise ValueError(
+        f"Feature {names[column]!r} is {values[column]} at {place or mdp.show_pair(row)}. "
+        "Features must be finite, not NaN or infinite; to forbid an action, use `allowed`."
+    )
+
+
+def _start(mdp: MDP) -> Vector:
+    start = mdp.start
+    if start.shape != (mdp.n_states,):
+        raise ValueError(
+            f"The start distribution has shape {start.shape}, but must give a probability for "
+            f"each of the {mdp.n_states:,} states."
+        )
+    if not (start >= 0).all():
+        state = np.argmin(start >= 0)
+        raise ValueError(
+            f"The start distribution gives {start[state]} to state {mdp.states.show(state)}. "
+            "A probability must be a number from 0 to 1, not negative or NaN."
+        )
+    if abs(start.sum() - 1) > ROUNDING:
+        raise ValueError(f"The start distribution sums to {start.sum():.6g}, not 1. Normalise it.")
+    return start / float(start.sum())
+
+
+def _without_dead_ends(mdp: MDP) -> MDP:
+    """Stopping for lack of an action would be a free exit, so only an unvisited state may."""
+    stuck = ~mdp.allowed.any(axis=1)
+    if (visited := stuck & reachable(mdp)).any():
+        raise ValueError(
+            f"State {mdp.states.show(visited.argmax())} can be reached, but has no allowed action. "
+            "Allow one there, forbid the way in, or end the episode on the way in."
+        )
+    allowed = mdp.allowed.copy()
+    allowed[stuck, 0] = True
+    return dataclasses.replace(mdp, allowed=allowed)
+
+
+def _without_traps(mdp: MDP) -> MDP:
+    """With no discount and no horizon, sums are finite only if every policy ends."""
+    into = mdp.transitions.T.tocsr()
+    endless = mdp.allowed & (mdp.ending == 0).reshape(mdp.allowed.shape)
+    trapped = kernels.traps(into.indptr, into.indices, into.data, endless)
+    if (visited := trapped & reachable(mdp)).any():
+        raise ValueError(
+            "A discount of 1 with no horizon needs every policy to end, but from state "
+            f"{mdp.states.show(visited.argmax())} a policy can go on forever. "
+            "Give a horizon, or a discount below 1."
+        )
+    rows = mdp.transitions
+    data = rows.data * np.repeat(~trapped, np.diff(rows.indptr[:: mdp.n_actions]))
+    emptied = sparse.csr_array((data, rows.indices, rows.indptr), shape=rows.shape)
+    return dataclasses.replace(mdp, transitions=emptied)
