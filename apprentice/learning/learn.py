@@ -27,6 +27,7 @@ def learn(
     *,
     target: ArrayLike | Mapping[str, float] | None = None,
     method: str | Method = "exact",
+    estimator: str = "mean",
     units: ArrayLike | Mapping[str, float] | None = None,
     tol: float | None = None,
     seed: Seed = None,
@@ -44,6 +45,8 @@ def learn(
         )
     if demos is not None and target is not None:
         raise ValueError("Give the expert once: as demonstrations or as a target, not both.")
+    if estimator != "mean":
+        raise ValueError(f"There is no estimator {estimator!r}. Give 'mean'.")
     check_tolerance(tol)
     solver, scale = _method(method), _units(mdp, units)
     steps = None if demos is None else locate(mdp, demos)

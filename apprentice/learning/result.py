@@ -49,3 +49,12 @@ class Result:
     def stationary(self) -> Randomised:
         """A policy that draws an action at each step, with the mixture's occupancy."""
         return stationary(self.mdp, self.policy)
+
+    def __str__(self) -> str:
+        width = max(map(len, ("feature", *self.feature_names)))
+        lines = [f"{'feature':{width}}  {'expert':>10}  {'apprentice':>10}  {'advantage':>10}"]
+        for name, *row in zip(
+            self.feature_names, self.expert, self.apprentice, self.advantage, strict=True
+        ):
+            lines.append(f"{name:{width}}" + "".join(f"  {value:10.4g}" for value in row))
+        return "\n".join([*lines, f"margin {self.margin:.4g}, upper bound {self.upper_bound:.4g}"])
