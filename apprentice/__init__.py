@@ -2,6 +2,8 @@
 
 from apprentice import regret
 from apprentice.demos.episodes import Demonstrations
+from apprentice.demos.reading import read_demos
+from apprentice.demos.writing import write_demos
 from apprentice.learning import methods
 from apprentice.learning.learn import learn
 from apprentice.learning.result import Result
@@ -23,5 +25,7 @@ __all__ = [
     "learn",
     "methods",
     "plan",
+    "read_demos",
     "regret",
+    "write_demos",
 ]

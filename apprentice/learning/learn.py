@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from apprentice.arrays import Seed, Vector
 from apprentice.demos.estimate import estimate
+from apprentice.demos.reading import read_demos
 from apprentice.demos.steps import locate
 from apprentice.game.exact import Progress
 from apprentice.learning.matrix import PolicyMatrix
@@ -49,7 +50,7 @@ def learn(
         raise ValueError(f"There is no estimator {estimator!r}. Give 'mean'.")
     check_tolerance(tol)
     solver, scale = _method(method), _units(mdp, units)
-    steps = None if demos is None else locate(mdp, demos)
+    steps = None if demos is None else locate(mdp, read_demos(demos))
     sample = None if steps is None else estimate(steps)
     expert = np.zeros(mdp.n_features) if target is None else mdp.per_feature(target, "target")
     expert = expert if sample is None else sample.mean

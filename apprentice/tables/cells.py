@@ -1,0 +1,136 @@
+"""What the text of a cell means, and the text that means a given value."""
+
+import codecs
+import contextlib
+import json
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+MAX_DEPTH = 20
+TRUE, FALSE = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-", "\\n"})
+"""These are empty in a column of numbers or flags. Among labels they are labels."""
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]*)?([eE][+-]?[0-9]{1,3})?")
+_WORDS = {"True": True, "False": False, "true": True, "false": False, "TRUE": True, "FALSE": False}
+_INNER = {"None": None, "null": None, "inf": math.inf, "-inf": -math.inf, "nan": math.nan}
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_CALL = r"(?:np\.\w+|array)\("
+_TOKEN = re.compile(rf"""{_QUOTED}|dtype=[^)]*|{_CALL}|[][(){{}}:]|[^][(){{}}:,\s]+""")
+_CLOSE = {"(": ")", "[": "]", "{": "}"}
+
+
+def label(cell: Any) -> Any:
+    """A number, truth value, tuple, array or dict if the text spells one; None if it is blank."""
+    if not isinstance(cell, str):
+        return _arrays(cell)
+    text = cell.strip()
+    if text.startswith(("(", "[", "{", "np.", "array(")) or re.fullmatch(_QUOTED, text):
+        with contextlib.suppress(ValueError, IndexError, TypeError):
+            tokens = _TOKEN.findall(text)[::-1]
+            value = _nested(tokens, MAX_DEPTH)
+            if not tokens:
+                return value
+    return _atom(text) if text else None
+
+
+def name(cell: Any) -> Any:
+    """An identifier. "3.0" is 3, but "1.10" and "1.1" stay two names."""
+    if not isinstance(cell, str):
+        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+    text = cell.strip()
+    if whole := re.fullmatch(r"(0|-?[1-9][0-9]{0,99})([.,]00?)?", text):
+        return int(whole[1])
+    return label(text) if text.startswith(("'", '"', "(")) else text or None
+
+
+def flag(cell: Any) -> int | None:
+    """1 or 0, or None for an empty cell."""
+    word = re.sub(r"^([01])[.,]0+$", r"\1", str(cell).strip().casefold())
+    if word not in TRUE + FALSE and word not in MISSING:
+        raise ValueError("is neither true nor false. Write true or false, yes or no, or 1 or 0.")
+    return None if word in MISSING else int(word in TRUE)
+
+
+def spell(value: Any) -> str:
+    """The text that `label` reads as this value, and that no spreadsheet runs as a formula."""
+    if value is None:
+        return ""
+    value = plain(value)
+    if isinstance(value, str) and value.isprintable() and not value.startswith(tuple("=+-@")):
+        read = label(value)
+        if isinstance(read, str) and read == value:
+            return value
+    return repr(value)
+
+
+def plain(value: Any) -> Any:
+    """The value in Python's own types, with a list for an array."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, tuple):
+        return tuple(map(plain, value))
+    if isinstance(value, list):
+        return list(map(plain, value))
+    if isinstance(value, dict):
+        return {plain(field): plain(part) for field, part in value.items()}
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    raise TypeError(
+        f"A table cannot hold {value!r}, of type {type(value).__name__}. "
+        "Use numbers, text, and tuples, arrays or dicts of those."
+    )
+
+
+def _atom(text: str) -> Any:
+    if number := _NUMBER.fullmatch(text):
+        if number[3] or (number[2] or "").strip(".0"):
+            return float(text)
+        return int(text.partition(".")[0])
+    return _WORDS.get(text, text)
+
+
+def _nested(tokens: list[str], depth: int) -> Any:
+    """Takes one value off a reversed list of tokens, as Python, NumPy or JSON prints it."""
+    token = tokens.pop()
+    if not depth or token in ")]}:":
+        raise ValueError(token)
+    if token[0] in "'\"":
+        return _unquoted(token)
+    if token[-1] not in _CLOSE:
+        if token in _INNER:
+            return _INNER[token]
+        return float(token) if "." in token and _NUMBER.fullmatch(token) else _atom(token)
+    parts = []
+    while tokens[-1] != _CLOSE[token[-1]]:
+        parts.append(_nested(tokens, depth - 1))
+        if token == "{" and len(parts) % 2 and tokens.pop() != ":":
+            raise ValueError(token)
+    tokens.pop()
+    if token == "{":
+        return dict(zip(parts[::2], parts[1::2], strict=True))
+    return tuple(parts) if token == "(" else _arrays(parts) if token == "[" else parts[0]
+
+
+def _unquoted(token: str) -> str:
+    if token[0] == '"':
+        with contextlib.suppress(ValueError):
+            return str(json.loads(token))
+    if re.search(r"""\\[^\\'"nrtxuU]""", token.replace("\\\\", "")):
+        return token[1:-1]
+    return codecs.decode(token[1:-1].encode("latin-1", "backslashreplace"), "unicode_escape")
+
+
+def _arrays(value: Any) -> Any:
+    """A list of numbers is an array, as the observation was; any other list is a tuple."""
+    if isinstance(value, dict):
+        return {field: _arrays(part) for field, part in value.items()}
+    if not isinstance(value, list):
+        return value
+    with contextlib.suppress(ValueError):
+        if (array := np.array(value)).dtype.kind in "biuf":
+            return array
+    return tuple(map(_arrays, value))
