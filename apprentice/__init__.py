@@ -4,6 +4,8 @@ from apprentice import regret
 from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.reading import read_demos
 from apprentice.demos.writing import write_demos
+from apprentice.gym.model import from_gym
+from apprentice.gym.stepping import rollout
 from apprentice.learning import methods
 from apprentice.learning.learn import learn
 from apprentice.learning.result import Result
@@ -22,10 +24,12 @@ __all__ = [
     "Step",
     "evaluate",
     "from_arrays",
+    "from_gym",
     "learn",
     "methods",
     "plan",
     "read_demos",
     "regret",
+    "rollout",
     "write_demos",
 ]

@@ -1,0 +1,145 @@
+"""Running a policy in the real environment."""
+
+import copy
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from numbers import Integral
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from apprentice.arrays import Seed
+from apprentice.demos.episodes import Demonstrations
+from apprentice.mdp.features import Step
+from apprentice.mdp.policies import Policy
+
+Env = gym.Env[Any, Any]
+
+DEFAULT_MAX_STEPS = 1_000
+"""Where an episode is cut if nothing else limits it."""
+MAX_RECORDED_STEPS = 50_000_000
+
+
+def rollout(
+    env: Env,
+    policy: Callable[[Any], Any],
+    *,
+    episodes: int,
+    seed: Seed = None,
+    max_steps: int | None = None,
+) -> Demonstrations:
+    """Record `policy`, one of ours or any function from observation to action, in `env`.
+
+    An episode is cut at the env's time limit, the policy's horizon or `max_steps`, whichever
+    comes first. With none of them, it is cut after 1,000 steps.
+    """
+    check_count("episodes", episodes, MAX_RECORDED_STEPS)
+    recorded = itertools.count(1)
+
+    def bounded(episode: Iterator[Step]) -> Iterator[Step]:
+        for step in episode:
+            if next(recorded) > MAX_RECORDED_STEPS:
+                raise ValueError(
+                    f"The recording has passed the limit of {MAX_RECORDED_STEPS:,} steps. "
+                    "Ask for fewer `episodes`, or set `max_steps`."
+                )
+            yield step
+
+    played = play(env, policy, seed=seed, max_steps=max_steps)
+    return Demonstrations.from_steps(map(bounded, itertools.islice(played, episodes)))
+
+
+def play(
+    env: Env,
+    policy: Callable[[Any], Any],
+    *,
+    seed: Seed = None,
+    max_steps: int | None = None,
+    watch: Callable[[Any, dict[str, Any]], object] = lambda observation, info: None,
+) -> Iterator[Iterator[Step]]:
+    """As many episodes as the caller takes. Each runs as it is read, and may be left unfinished.
+
+    `watch` is called after every reset and step, so it can grab `env.render()`.
+    """
+    check_env(env)
+    if not callable(policy):
+        raise TypeError(
+            f"`policy` must be a function from observation to action, not {type(policy).__name__}. "
+            "From a result, pass result.policy or result.stationary."
+        )
+    if max_steps is not None:
+        check_count("max_steps", max_steps, sys.maxsize)
+    horizon = own_horizon(env)
+    limits = max_steps, time_limit(env), horizon, getattr(policy, "horizon", None)
+    length = min((limit for limit in limits if limit), default=DEFAULT_MAX_STEPS)
+
+    def episode(state: Any) -> Iterator[Step]:
+        for time in range(1, length + 1):
+            action = policy(_frozen(state))
+            observation, reward, terminated, truncated, info = env.step(_frozen(action))
+            watch(observation, info)
+            next_state, ended = _frozen(observation), bool(terminated) and time != horizon
+            yield Step(state, _frozen(action), _frozen(reward), next_state, ended)
+            if terminated or truncated:
+                return
+            state = next_state
+
+    # The env makes default_rng(seed) too, so the policy draws from a child stream.
+    rng = np.random.default_rng(seed)
+    policy_seed: Seed = None if seed is None else rng.spawn(1)[0]
+    env_seed = int(rng.integers(2**63)) if isinstance(seed, np.random.Generator) else seed
+    while True:
+        observation, info = env.reset(seed=None if env_seed is None else int(env_seed))
+        if isinstance(policy, Policy):
+            policy.reset(policy_seed)
+        env_seed = policy_seed = None
+        watch(observation, info)
+        yield episode(_frozen(observation))
+
+
+def layers(env: Env) -> list[Env]:
+    """The env's wrappers from the outside in, and then the env itself."""
+    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else [env]
+
+
+def time_limit(env: Env) -> int | None:
+    limited = (layer for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit))
+    return min((int(layer._max_episode_steps) for layer in limited), default=None)
+
+
+def own_horizon(env: Env) -> int | None:
+    """The horizon of a seals-style env, which reports it as `terminated`."""
+    horizon = getattr(env.unwrapped, "horizon", None)
+    if horizon is None or not hasattr(env.unwrapped, "transition_matrix") or horizon == np.inf:
+        return None
+    return int(horizon)
+
+
+def check_env(env: object) -> None:
+    if not isinstance(env, gym.Env):
+        raise TypeError(
+            f"`env` must be one Gymnasium environment, such as gym.make('FrozenLake-v1'), "
+            f"not {env!r}."
+        )
+
+
+def check_count(name: str, count: object, limit: int) -> None:
+    if not isinstance(count, Integral):
+        raise TypeError(f"`{name}` must be a whole number, not {count!r}.")
+    if not 1 <= int(count) <= limit:
+        raise ValueError(f"`{name}` must be from 1 to the limit of {limit:,}, not {count:,}.")
+
+
+def _frozen(value: Any) -> Any:
+    """A copy, since an env may go on to change in place what it has handed out."""
+    if isinstance(value, int | float | str | np.generic):
+        return value
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    try:
+        hash(value)
+    except TypeError:
+        return copy.deepcopy(value)
+    return value
