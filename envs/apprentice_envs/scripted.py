@@ -10,17 +10,19 @@ from apprentice_envs.finite import AnyEnv, Expert
 DISCOUNT = 0.99
 
 
-def optimal(env: AnyEnv, weights: ArrayLike = (1.0,)) -> Expert:
-    """The best policy at γ = 0.99 for weights · features, planned when it first acts.
+def optimal(env: AnyEnv, weights: ArrayLike | None = None) -> Expert:
+    """The best policy at γ = 0.99 for the env's reward, or for `weights` on its own features.
 
-    An env with no features of its own has one: its reward.
+    It is planned when it first acts.
     """
 
     @cache
     def policy() -> Expert:
         import apprentice as ap
 
-        return ap.plan(ap.from_gym(env, discount=DISCOUNT), np.asarray(weights, dtype=float))
+        if weights is None:
+            return ap.plan(ap.from_gym(env, lambda step: [step.reward], discount=DISCOUNT), [1.0])
+        return ap.plan(ap.from_gym(env, discount=DISCOUNT), weights)
 
     return lambda observation: int(policy()(observation))
 
