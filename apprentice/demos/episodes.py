@@ -1,6 +1,7 @@
 """Demonstrations: episodes of any lengths, stored end to end in arrays."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+import copy
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, overload
 
@@ -9,8 +10,13 @@ import numpy as np
 from apprentice.arrays import Indices, Matrix
 from apprentice.mdp.features import Step
 from apprentice.mdp.labels import key
+from apprentice.tables import EMPTY
 
-UNKNOWN = -1
+UNKNOWN = EMPTY
+AFTER_THE_END = (
+    "this step comes after the episode's end. "
+    "Give each episode its own name, and do not record a reset as a step."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,25 +44,38 @@ class Demonstrations:
     """Each step's row in the source, where it has rows."""
 
     @classmethod
-    def from_steps(cls, episodes: Iterable[Iterable[Step]]) -> "Demonstrations":
-        """From steps whose reward, next state and flag may each be None, for unknown."""
+    def from_steps(cls, episodes: Iterable[Iterable[Sequence[Any]]]) -> "Demonstrations":
+        """From (state, action) pairs, or from whole steps with None for what is unknown."""
         states, actions = _Codes(), _Codes()
         offsets, codes, rewards = [0], [], []
-        for episode in episodes:
-            for state, action, reward, next_state, terminated in episode:
+        width = None
+        for number, episode in enumerate(episodes):
+            if not isinstance(episode, Iterable) or isinstance(episode, str | Mapping):
+                raise TypeError(
+                    f"Episode {number} is a {type(episode).__name__}, but must be a list of steps. "
+                    "If these are the rows of a table, pass them as a DataFrame."
+                )
+            for time, step in enumerate(episode):
+                try:
+                    state, action, reward, next_state, flag = _checked(step)
+                    here = states.code(state)
+                    there = UNKNOWN if next_state is None else states.code(next_state)
+                    codes.append((here, actions.code(action), there, flag))
+                    width = width or len(reward)
+                    if reward and len(reward) != width:
+                        raise ValueError(f"its reward has {len(reward)} numbers, not {width}.")
+                except (ValueError, TypeError) as error:
+                    place = f"{cls.source}, step {time} (episode {number})"
+                    raise ValueError(f"{place}: {error}") from None
                 rewards.append(reward)
-                here, choice = states.code(state), actions.code(action)
-                there = UNKNOWN if next_state is None else states.code(next_state)
-                codes.append((here, choice, there, UNKNOWN if terminated is None else terminated))
             if len(codes) == offsets[-1]:
-                raise ValueError(f"Episode {len(offsets) - 1} has no steps. Leave it out.")
+                raise ValueError(f"Episode {number} has no steps. Leave it out.")
             offsets.append(len(codes))
-        known = [i for i, reward in enumerate(rewards) if reward is not None]
-        table = np.full((len(codes), np.size(rewards[known[0]]) if known else 1), np.nan)
-        table[known] = np.reshape([rewards[i] for i in known], (len(known), table.shape[1]))
-        state, action, next_state, terminated = np.array(codes, dtype=np.int64).reshape(-1, 4).T
+        unknown = (np.nan,) * (width or 1)
+        table = np.array([reward or unknown for reward in rewards]).reshape(-1, len(unknown))
+        state, action, next_state, flag = np.array(codes, dtype=np.int64).reshape(-1, 4).T.copy()
         return cls(
-            np.array(offsets), state, action, next_state, table, terminated,
+            np.array(offsets), state, action, next_state, table, flag,
             states.values, actions.values, range(len(offsets) - 1),
         )  # fmt: skip
 
@@ -76,7 +95,9 @@ class Demonstrations:
     def __getitem__(self, which: slice) -> "Demonstrations": ...
     def __getitem__(self, which: int | slice) -> "list[Step] | Demonstrations":
         if not isinstance(which, slice):
-            episode = range(len(self))[which]
+            if not -len(self) <= which < len(self):
+                raise IndexError(f"There is no episode {which}: there are {len(self):,}.")
+            episode = which % len(self)
             return [self.step(i) for i in range(self.offsets[episode], self.offsets[episode + 1])]
         episodes = np.arange(len(self))[which]
         lengths = np.diff(self.offsets)[episodes]
@@ -95,7 +116,7 @@ class Demonstrations:
 
     def step(self, i: int) -> Step:
         """Step i of all the episodes' steps, with None for what is unknown."""
-        reward: Any = self.reward[i] if self.reward.shape[1] > 1 else float(self.reward[i, 0])
+        reward: Any = self.reward[i].copy() if self.reward.shape[1] > 1 else self.reward.item(i, 0)
         flag: Any = None if self.terminated[i] == UNKNOWN else bool(self.terminated[i])
         return Step(
             self.states[self.state[i]],
@@ -121,6 +142,25 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     return found
 
 
+def _checked(step: Any) -> tuple[Any, Any, tuple[float, ...], Any, int]:
+    """A step's five parts, with an empty tuple for an unknown reward."""
+    if not isinstance(step, tuple | list | np.ndarray) or len(step) not in (2, 5):
+        raise ValueError(
+            f"{step!r:.80} is neither (state, action) nor "
+            "(state, action, reward, next_state, terminated)."
+        )
+    state, action, reward, next_state, flag = (*step, None, None, None)[:5]
+    if state is None or action is None:
+        raise ValueError("its state or action is None. Give both.")
+    if flag is not None and (getattr(flag, "ndim", 0) or flag not in (0, 1)):
+        raise ValueError(f"`terminated` is {flag!r:.80}, but must be True, False or None.")
+    if isinstance(reward, int | float):
+        paid: tuple[float, ...] = (float(reward),)
+    else:
+        paid = () if reward is None else tuple(np.asarray(reward, dtype=float).ravel().tolist())
+    return state, action, paid, next_state, UNKNOWN if flag is None else int(flag)
+
+
 class _Codes:
     """Numbers values in the order first seen."""
 
@@ -131,5 +171,7 @@ class _Codes:
     def code(self, value: Any) -> int:
         code = self.codes.setdefault(key(value), len(self.values))
         if code == len(self.values):
-            self.values.append(value)
+            # An environment may go on to change its observation in place.
+            mutable = isinstance(value, np.ndarray | list | dict | set)
+            self.values.append(copy.deepcopy(value) if mutable else value)
         return code

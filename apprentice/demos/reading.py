@@ -1,46 +1,116 @@
-"""Demonstrations from any source."""
+"""Demonstrations from any source. Other libraries' objects are known by their attributes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
-from apprentice.tables import is_table, read_table
+from apprentice.demos.layout import Names
+from apprentice.demos.rows import from_table
+from apprentice.tables import Column, is_table
 
 
-def read_demos(
-    source: Any, *, columns: Mapping[str, str | Sequence[str]] | None = None
-) -> Demonstrations:
-    """Demonstrations from a file, a DataFrame or lists of steps."""
+def read_demos(source: Any, *, columns: Mapping[str, Names] | None = None) -> Demonstrations:
+    """Demonstrations from a recording in any of these forms.
+
+    - A CSV, TSV, Parquet or JSON Lines file, or a DataFrame, with a row for each step. It needs the
+      columns episode, state and action, and may have step, reward, next_state, terminated,
+      truncated and done. `columns` gives your own names for them, as in
+      `{"episode": "run", "state": ["row", "col"], "reward": None}`; None leaves one out.
+    - A Minari dataset, or trajectories with `obs`, `acts` and `terminal`, as imitation has them.
+    - A list of episodes, each a list of (state, action) or of
+      (state, action, reward, next_state, terminated); or one such episode.
+    """
+    if is_table(source):
+        return from_table(source, columns or {})
+    if columns:
+        raise ValueError(f"`columns` is for files and DataFrames, not a {type(source).__name__}.")
     if isinstance(source, Demonstrations):
         return source
-    if not is_table(source):
-        return Demonstrations.from_steps([(*s, None, None, None)[:5] for s in e] for e in source)
-    t = read_table(source, ["episode", "state", "action"])
-    t.group, n = "episode", len(t)
-    episode, state, action = t.names("episode"), t.labels("state"), t.labels("action")
-    states, following = list(state.values), np.full(n, UNKNOWN)
-    if "next_state" in t:
-        after = t.labels("next_state", optional=True)
-        following = np.where(after.codes < 0, UNKNOWN, after.codes + len(states))
-        states += after.values
-    from apprentice.tables import Column
+    if _is_trajectory(source):
+        source = [source]
+    if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
+        raise TypeError(
+            f"Cannot read demonstrations from a {type(source).__name__}. Give a file's path, a "
+            "DataFrame, a Minari dataset, trajectories, or lists of (state, action)."
+        )
+    episodes = list(source)
+    if episodes and all(map(_is_trajectory, episodes)):
+        return _from_trajectories(episodes)
+    return Demonstrations.from_steps([episodes] if _is_episode(episodes) else episodes)
 
-    both = Column(np.append(state.codes, following), states).merged()
-    reward = t.numbers("reward", optional=True) if "reward" in t else np.full(n, np.nan)
-    flags = t.flags("terminated", optional=True) if "terminated" in t else np.full(n, UNKNOWN)
-    o = episode.codes.argsort(kind="stable")
-    return Demonstrations(
-        np.append(0, np.bincount(episode.codes).cumsum()),
-        both.codes[:n][o],
-        action.codes[o],
-        both.codes[n:][o],
-        reward[o, None],
-        flags[o],
-        both.values,
-        action.values,
-        episode.values,
-        t.source,
-        t.rows[o],
+
+def _is_trajectory(found: Any) -> bool:
+    return any(
+        hasattr(found, states) and hasattr(found, actions)
+        for states, actions in (("observations", "actions"), ("obs", "acts"))
     )
+
+
+def _is_episode(items: list[Any]) -> bool:
+    """Whether the first item is a step: it holds something, such as an action, that is no step."""
+    if not items or not _is_listed(items[0]) or len(items[0]) not in (2, 5):
+        return False
+    return not all(_is_listed(part) for part in items[0])
+
+
+def _is_listed(found: Any) -> bool:
+    return isinstance(found, tuple | list) or (isinstance(found, np.ndarray) and found.ndim > 0)
+
+
+def _from_trajectories(episodes: Sequence[Any]) -> Demonstrations:
+    """Each has T actions, and T + 1 observations."""
+    names = [getattr(episode, "id", number) for number, episode in enumerate(episodes)]
+    seen, taken, rewards, flags = zip(*map(_arrays, episodes), strict=True)
+    for name, observations, actions, paid in zip(names, seen, taken, rewards, strict=True):
+        steps = _length(actions)
+        if not steps or _length(observations) != steps + 1 or len(paid) != steps:
+            raise ValueError(
+                f"Episode {name} has {_length(observations)} observations, {steps} actions and "
+                f"{len(paid)} rewards. It needs at least one action, a reward for each, and one "
+                "more observation."
+            )
+    offsets = np.cumsum([0, *map(_length, taken)])
+    state, action = _column(seen), _column(taken)
+    at = np.arange(offsets[-1]) + np.repeat(np.arange(len(episodes)), np.diff(offsets))
+    reward = np.concatenate(rewards, dtype=np.float64).reshape(len(at), -1)
+    demos = Demonstrations(
+        offsets, state.codes[at], action.codes, state.codes[at + 1], reward,
+        np.concatenate(flags, dtype=np.int64), state.values, action.values, names,
+    )  # fmt: skip
+    if (empty := (demos.state == UNKNOWN) | (demos.action == UNKNOWN)).any():
+        raise ValueError(f"{demos.place(empty.argmax())}: the state or action is missing.")
+    return demos
+
+
+def _arrays(episode: Any) -> tuple[Any, Any, Any, Any]:
+    """Observations, actions, rewards and `terminated` flags."""
+    if hasattr(episode, "observations"):
+        return episode.observations, episode.actions, episode.rewards, episode.terminations
+    flags = np.zeros(_length(episode.acts), dtype=np.int64)
+    flags[-1:] = UNKNOWN if getattr(episode, "terminal", True) else 0  # a time-out sets it too
+    rewards = getattr(episode, "rews", None)
+    rewards = np.full(len(flags), np.nan) if rewards is None else rewards
+    observations = episode.obs.unwrap() if hasattr(episode.obs, "unwrap") else episode.obs
+    return observations, episode.acts, rewards, flags
+
+
+def _length(batch: Any) -> int:
+    """A batch of tuples is a tuple of batches, and likewise for dicts."""
+    if isinstance(batch, Mapping):
+        return _length(next(iter(batch.values())))
+    return _length(batch[0]) if isinstance(batch, tuple) else len(batch)
+
+
+def _column(batches: Sequence[Any]) -> Column:
+    """The batches' values, end to end."""
+    first = batches[0]
+    if isinstance(first, Mapping):
+        codes, values = _column([tuple(batch[name] for name in first) for batch in batches])
+        return Column(codes, [dict(zip(first, value, strict=True)) for value in values])
+    if isinstance(first, tuple):
+        return Column.zipped([_column(parts) for parts in zip(*batches, strict=True)])
+    if isinstance(first, np.ndarray):
+        return Column.of(np.concatenate(batches))
+    return Column.of([value for batch in batches for value in batch])

@@ -1,23 +1,45 @@
 """Demonstrations to a file."""
 
+from typing import Any
+
 import numpy as np
 
 from apprentice.archive import File
-from apprentice.demos.episodes import Demonstrations
-from apprentice.tables import Column, write_table
+from apprentice.demos.reading import read_demos
+from apprentice.mdp.labels import key
+from apprentice.tables import EMPTY, Column, cells, write_table
 
 
-def write_demos(demos: Demonstrations, path: File) -> None:
-    """Save a row for each step."""
+def write_demos(demos: Any, path: File) -> None:
+    """Save a row for each step, as .csv, .tsv, .jsonl or .parquet. What is unknown is left empty.
+
+    The columns are episode, state, action, reward, next_state and terminated. `demos` is anything
+    that `read_demos` takes.
+    """
+    demos = read_demos(demos)
+    if not len(demos):
+        raise ValueError(f"There are no episodes to write to {path}.")
     episode = np.repeat(np.arange(len(demos)), np.diff(demos.offsets))
-    write_table(
-        path,
-        {
-            "episode": Column(episode, demos.names),
-            "state": Column(demos.state, demos.states),
-            "action": Column(demos.action, demos.actions),
-            "reward": demos.reward[:, 0] if demos.reward.shape[1] == 1 else demos.reward,
-            "next_state": Column(demos.next_state, demos.states),
-            "terminated": Column(demos.terminated, [False, True]),
-        },
-    )
+    states = list(map(_data, demos.states))
+    reward = Column.of(demos.reward if demos.reward.shape[1] > 1 else demos.reward[:, 0])
+    known = ~np.isnan(demos.reward).any(axis=1)
+    # Episodes picked from several sources may share a name, and would be read back as one.
+    names = list(map(_data, demos.names))
+    distinct = len(set(map(key, names))) == len(names)
+    columns = {
+        "episode": Column(episode, names if distinct else range(len(names))),
+        "state": Column(demos.state, states),
+        "action": Column(demos.action, list(map(_data, demos.actions))),
+        "reward": Column(np.where(known, reward.codes, EMPTY), reward.values),
+        "next_state": Column(demos.next_state, states),
+        "terminated": Column(demos.terminated, [False, True]),
+    }
+    write_table(path, columns)
+
+
+def _data(value: Any) -> Any:
+    """An enum, a set or a dataclass is written as the key by which a model knows it."""
+    try:
+        return cells.plain(value)
+    except TypeError:
+        return cells.plain(key(value))

@@ -1,16 +1,26 @@
 """Users' tables, in and out. This is the one place that knows how such files are saved and typed.
 
 table = read_table("trips.csv", ["situation", "chosen"])
-with table.faults:                        # of all the faults inside, the earliest row's
-    situation = table.names("situation").merged()
-    chosen, cost = table.flags("chosen"), table.numbers("cost")
-    table.refuse(cost < 0, lambda i: "the cost is negative.")
+with table.faults:  # of all the faults inside, the earliest row's is raised
+    situation, chosen = table.names("situation"), table.flags("chosen")
+    table.refuse(table.numbers("cost") < 0, lambda i: "the cost is negative.")
 """
 
-from apprentice.tables.columns import EMPTY, Column, fold
+from apprentice.tables.columns import EMPTY, Column, fold, joint
 from apprentice.tables.faults import Faults
 from apprentice.tables.reading import is_table, read_table
-from apprentice.tables.table import Table
+from apprentice.tables.table import MissingColumns, Table
 from apprentice.tables.writing import write_table
 
-__all__ = ["EMPTY", "Column", "Faults", "Table", "fold", "is_table", "read_table", "write_table"]
+__all__ = [
+    "EMPTY",
+    "Column",
+    "Faults",
+    "MissingColumns",
+    "Table",
+    "fold",
+    "is_table",
+    "joint",
+    "read_table",
+    "write_table",
+]

@@ -16,17 +16,20 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-"
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]*)?([eE][+-]?[0-9]{1,3})?")
 _WORDS = {"True": True, "False": False, "true": True, "false": False, "TRUE": True, "FALSE": False}
-_INNER = {"None": None, "null": None, "inf": math.inf, "-inf": -math.inf, "nan": math.nan}
+_INFINITE = {"inf": math.inf, "-inf": -math.inf}
+_INNER = {"None": None, "null": None, "nan": math.nan}
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})([.,]00?)?")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _CALL = r"(?:np\.\w+|array)\("
-_TOKEN = re.compile(rf"""{_QUOTED}|dtype=[^)]*|{_CALL}|[][(){{}}:]|[^][(){{}}:,\s]+""")
+_TOKEN = re.compile(rf"""{_QUOTED}|['"].*|dtype=[^)]*|{_CALL}|[][(){{}}:]|[^][(){{}}:,\s]+""", re.S)
+_INNER_FORMULA = r""";(?=[\s"]*[=+@-])"""
 _CLOSE = {"(": ")", "[": "]", "{": "}"}
 
 
 def label(cell: Any) -> Any:
     """A number, truth value, tuple, array or dict if the text spells one; None if it is blank."""
     if not isinstance(cell, str):
-        return _arrays(cell)
+        return int(cell) if isinstance(cell, float) and cell.is_integer() else _arrays(cell)
     text = cell.strip()
     if text.startswith(("(", "[", "{", "np.", "array(")) or re.fullmatch(_QUOTED, text):
         with contextlib.suppress(ValueError, IndexError, TypeError):
@@ -40,11 +43,17 @@ def label(cell: Any) -> Any:
 def name(cell: Any) -> Any:
     """An identifier. "3.0" is 3, but "1.10" and "1.1" stay two names."""
     if not isinstance(cell, str):
-        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+        return label(cell)
     text = cell.strip()
-    if whole := re.fullmatch(r"(0|-?[1-9][0-9]{0,99})([.,]00?)?", text):
+    if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
     return label(text) if text.startswith(("'", '"', "(")) else text or None
+
+
+def heading(cell: object) -> str:
+    """A column's name, without the padding or the quotes that `spell` may have put around it."""
+    text = str(cell).strip()
+    return str(label(text)) if text.startswith(("'", '"')) else text
 
 
 def flag(cell: Any) -> int | None:
@@ -60,11 +69,16 @@ def spell(value: Any) -> str:
     if value is None:
         return ""
     value = plain(value)
-    if isinstance(value, str) and value.isprintable() and not value.startswith(tuple("=+-@")):
-        read = label(value)
-        if isinstance(read, str) and read == value:
-            return value
-    return repr(value)
+    bare = (
+        isinstance(value, str)
+        and value.isprintable()
+        and not value.startswith(("=", "+", "-", "@"))
+        and all(isinstance(read, str) and read == value for read in (label(value), name(value)))
+    )
+    # A spreadsheet set to split at semicolons would start a new cell, and a formula, after one.
+    if bare and not re.search(_INNER_FORMULA, value):
+        return str(value)
+    return re.sub(_INNER_FORMULA, r"\\x3b", repr(value))
 
 
 def plain(value: Any) -> Any:
@@ -90,7 +104,7 @@ def _atom(text: str) -> Any:
         if number[3] or (number[2] or "").strip(".0"):
             return float(text)
         return int(text.partition(".")[0])
-    return _WORDS.get(text, text)
+    return _WORDS.get(text, _INFINITE.get(text, text))
 
 
 def _nested(tokens: list[str], depth: int) -> Any:
@@ -99,6 +113,8 @@ def _nested(tokens: list[str], depth: int) -> Any:
     if not depth or token in ")]}:":
         raise ValueError(token)
     if token[0] in "'\"":
+        if not re.fullmatch(_QUOTED, token):
+            raise ValueError(token)
         return _unquoted(token)
     if token[-1] not in _CLOSE:
         if token in _INNER:
@@ -124,13 +140,15 @@ def _unquoted(token: str) -> str:
     return codecs.decode(token[1:-1].encode("latin-1", "backslashreplace"), "unicode_escape")
 
 
-def _arrays(value: Any) -> Any:
+def _arrays(value: Any, depth: int = MAX_DEPTH) -> Any:
     """A list of numbers is an array, as the observation was; any other list is a tuple."""
+    if not depth:
+        raise ValueError(f"is nested more than {MAX_DEPTH} deep. Flatten it.")
     if isinstance(value, dict):
-        return {field: _arrays(part) for field, part in value.items()}
+        return {field: _arrays(part, depth - 1) for field, part in value.items()}
     if not isinstance(value, list):
         return value
     with contextlib.suppress(ValueError):
         if (array := np.array(value)).dtype.kind in "biuf":
             return array
-    return tuple(map(_arrays, value))
+    return tuple(_arrays(part, depth - 1) for part in value)

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from apprentice.arrays import Indices
 
@@ -18,67 +19,90 @@ class Column(NamedTuple):
 
     @classmethod
     def of(cls, cells: Any) -> "Column":
-        """From a list, an array with a row for each cell, or a pandas Series."""
+        """From a sequence, a pandas Series, or an array with a row for each cell."""
         import pandas as pd
 
         if isinstance(cells, np.ndarray) and cells.ndim > 1 and cells.dtype.kind in "biuf":
-            codes, first = joint([pd.factorize(c)[0] for c in cells.reshape(len(cells), -1).T])
-            return cls(codes, list(cells[first]))
-        if not isinstance(cells, pd.Series) and getattr(cells, "ndim", 0) != 1:
-            cells = np.fromiter(cells, dtype=object, count=len(cells))
-        try:
-            codes, distinct = pd.factorize(cells)
-        except (TypeError, NotImplementedError):  # lists, arrays and dicts have no hash
-            cells = np.fromiter(cells, dtype=object, count=len(cells))
-            frozen = np.fromiter(map(_frozen, cells), dtype=object, count=len(cells))
-            codes = pd.factorize(frozen)[0]
-            return cls(codes, cells[_firsts(codes)].tolist())
-        return cls(codes, distinct.tolist())
+            codes, examples = joint(list(cells.reshape(len(cells), -1).T))
+            return cls(codes, list(cells[examples]))
+        if isinstance(cells, pd.Series) or getattr(cells, "ndim", 0) == 1:
+            try:
+                codes, distinct = pd.factorize(cells)
+                return cls(codes, distinct.tolist())
+            except (TypeError, NotImplementedError):  # lists, arrays and dicts have no hash
+                cells = np.where(pd.isna(cells), None, cells)
+        return cls(np.arange(len(cells)), list(cells)).merged()
+
+    @classmethod
+    def zipped(cls, parts: Sequence["Column"]) -> "Column":
+        """A column of tuples. A row is empty if any part of it is."""
+        codes, examples = joint([part.codes for part in parts])
+        tuples = [tuple(part.cell(row) for part in parts) for row in examples.tolist()]
+        whole = np.all([part.codes != EMPTY for part in parts], axis=0)
+        return cls(np.where(whole, codes, EMPTY), tuples)
 
     def cell(self, row: int) -> Any:
         return None if self.codes[row] == EMPTY else self.values[self.codes[row]]
 
     def spread(self, per_value: Any, empty: Any) -> Any:
         """An array with an entry for each row, from one with an entry for each value."""
-        return np.append(np.asarray(per_value, dtype=type(empty)), empty)[self.codes]
+        return np.append(np.asarray(per_value, dtype=type(empty)), empty).take(self.codes)
 
     def merged(self) -> "Column":
-        """With equal values made one, None made EMPTY, and codes in order of first appearance."""
-        distinct = Column.of(self.values)
-        return Column(self.spread(distinct.codes, EMPTY), distinct.values).compact()
-
-    def compact(self) -> "Column":
-        """With only the values that occur, in order of first appearance."""
+        """With one code for each value that occurs, in order of first appearance. None is empty."""
         import pandas as pd
 
+        values: list[Any] = []
+        known: dict[Hashable, int] = {None: EMPTY}
         seen = pd.unique(self.codes)
-        seen = seen[seen != EMPTY]
-        numbers = np.full(len(self.values) + 1, EMPTY)
-        numbers[seen] = np.arange(len(seen))
-        return Column(numbers[self.codes], [self.values[code] for code in seen.tolist()])
+        seen, found = seen[seen != EMPTY], []
+        for value in map(self.values.__getitem__, seen.tolist()):
+            found.append(known.setdefault(_frozen(value), len(values)))
+            if found[-1] == len(values):
+                values.append(value)
+        codes = np.full(len(self.values) + 1, EMPTY)
+        codes[seen] = found
+        return Column(codes.take(self.codes), values)
 
 
-def joint(parts: Sequence[Indices]) -> tuple[Indices, Indices]:
-    """A code for each row's combination of codes, and each combination's first row."""
-    import pandas as pd
-
-    codes = np.zeros(len(parts[0]), dtype=np.int64)
+def joint(parts: Sequence[NDArray[Any]]) -> tuple[Indices, Indices]:
+    """A code for each row's combination of numbers, and a row that has each combination."""
+    codes, count = np.zeros(len(parts[0]), dtype=np.int64), 1
     for part in parts:
-        codes = pd.factorize(codes * (int(part.max(initial=0)) + 2) + part + 1)[0]
-    return codes, _firsts(codes)
+        digits, base = _digits(part)
+        if count * base > 2**62:
+            codes, count = _ranks(codes)
+        codes, count = codes * base + digits, count * base
+    if count > 4 * len(codes):
+        codes, count = _ranks(codes)
+    examples = np.full(count, EMPTY)
+    examples[codes] = np.arange(len(codes))
+    used = examples != EMPTY
+    return (used.cumsum() - 1).take(codes), examples[used]
 
 
 def fold(name: object) -> str:
-    """One spelling for a column's name: "Next State" and "next-state" are "next_state"."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip()).casefold()
+    """One spelling for a column's name: "Next State", "nextState" and "next_state" are equal."""
+    return re.sub(r"(?<![0-9])[\s_\ufeff-]+|[\s_\ufeff-]+(?![0-9])", "", str(name)).casefold()
 
 
-def _firsts(codes: Indices) -> Indices:
-    """Where each code first occurs, for codes that are in order of first appearance."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=EMPTY))
+def _digits(part: NDArray[Any]) -> tuple[Any, int]:
+    """Numbers in [0, base) that are equal where `part` is, and the base."""
+    if len(part) and part.dtype.kind in "bi":
+        low, high = int(part.min()), int(part.max())
+        if high - low < 2**24:
+            return part.astype(np.int64, copy=False) - low, high - low + 1
+    return _ranks(part)
+
+
+def _ranks(part: NDArray[Any]) -> tuple[Any, int]:
+    distinct = np.unique(part)
+    return distinct.searchsorted(part), len(distinct)
 
 
 def _frozen(value: Any) -> Hashable:
+    if type(value) in (int, str):
+        return value  # type: ignore[no-any-return]
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple):
@@ -87,4 +111,6 @@ def _frozen(value: Any) -> Hashable:
         return frozenset((name, _frozen(part)) for name, part in value.items())
     if isinstance(value, set):
         return frozenset(value)
+    if isinstance(value, float) and value != value:
+        return None
     return value if isinstance(value, Hashable) else id(value)

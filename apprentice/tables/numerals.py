@@ -1,9 +1,13 @@
 """Numbers as people write them: 1234.5, 1,234.5, 1.234,5 and 1 234,5."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
+from apprentice.arrays import Vector
 from apprentice.tables.cells import MISSING
 
 
@@ -13,6 +17,15 @@ def _pattern(decimal: str, group: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def plain_numbers(cells: Sequence[Any]) -> Vector | None:
+    """The quick way, for cells that are all finite numbers as a program writes them."""
+    try:
+        values = np.fromiter(map(float, cells), np.float64, len(cells))
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return values if np.isfinite(values).all() else None
 
 
 def readings(text: str) -> dict[str, float]:
@@ -37,7 +50,8 @@ def number(cell: Any, mark: str | None) -> float | None:
         return None
     if isinstance(cell, bool):
         return float(cell)
-    found = readings(str(cell))
+    found = {m: value for m, value in readings(str(cell)).items() if math.isfinite(value)}
+    mark = mark if isinstance(cell, str) else "."
     if len(found) == 2 and found["."] == found[","]:
         return found["."]
     if mark in found:

@@ -1,7 +1,7 @@
 """A user's table: columns found by name, and cells read as labels, numbers or flags."""
 
-import contextlib
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,29 @@ from apprentice.tables import cells, numerals
 from apprentice.tables.columns import EMPTY, Column, fold
 from apprentice.tables.faults import Faults
 
+MAX_CELLS = 200_000_000
+
+
+class MissingColumns(ValueError):
+    """The caller, who knows what the columns are for, may add a remedy."""
+
+    def __init__(self, source: str, missing: Sequence[str], header: Sequence[str]) -> None:
+        super().__init__(source, missing, header)
+        self.source, self.missing, self.header = source, missing, header
+
+    def __str__(self) -> str:
+        found = [repr(name[:40]) for name in self.header[:20]] + ["…"] * (len(self.header) > 20)
+        return (
+            f"{self.source} has no column {' or '.join(map(repr, self.missing))}. "
+            f"Its header has {', '.join(found) or 'no names'}."
+        )
+
 
 class Table:
-    """Names match in any letter case. Each reader refuses an empty cell unless it is `optional`."""
+    """Names match in any letter case. Each reader refuses an empty cell unless it is `optional`.
+
+    `decimal` is the mark that the source's numbers are presumed to use, or None if either may be.
+    """
 
     def __init__(
         self,
@@ -22,7 +42,6 @@ class Table:
         columns: Sequence[Column],
         rows: Indices,
         *,
-        text: bool = True,
         decimal: str | None = ".",
     ) -> None:
         self.source = source
@@ -33,13 +52,16 @@ class Table:
         self.faults = Faults(self.place)
         self.group: str | None = None
         """A column whose cell is quoted beside the row in messages, as in "row 4 (episode 1)"."""
-        self._columns, self._text, self._decimal = columns, text, decimal
+        self._columns, self._decimal = columns, decimal
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(header):
+            self._positions.setdefault(fold(name), []).append(position)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __contains__(self, name: object) -> bool:
-        return fold(name) in map(fold, self.header)
+        return fold(name) in self._positions
 
     def place(self, row: int) -> str:
         where = f"{self.source}, row {self.rows[row]}"
@@ -52,14 +74,11 @@ class Table:
 
     def column(self, name: str) -> Column:
         """The cells as they stand in the source."""
-        found = [
-            c for h, c in zip(self.header, self._columns, strict=True) if fold(h) == fold(name)
-        ]
+        found = [self._columns[position] for position in self._positions.get(fold(name), ())]
         if not found:
-            raise ValueError(lacking(self.source, [name], self.header))
+            require(self.source, [name], self.header)
         if len(found) > 1:
-            first, *others = (column.merged() for column in found)
-            if any((c.codes != first.codes).any() or c.values != first.values for c in others):
+            if len({(c.codes.tobytes(), repr(c.values)) for c in map(Column.merged, found)}) > 1:
                 raise ValueError(
                     f"{self.source} has {len(found)} columns named {name!r}, which differ. "
                     "Rename or remove all but one."
@@ -82,17 +101,14 @@ class Table:
 
     def numbers(self, name: str, *, optional: bool = False) -> Vector:
         """A finite number for each row, or NaN for an empty cell."""
-        column, values = self.column(name), None
-        if self._decimal == ".":
-            with contextlib.suppress(ValueError, TypeError, OverflowError):
-                values = np.fromiter(map(float, column.values), np.float64, len(column.values))
-        if values is None or not np.isfinite(values).all():
+        column = self.column(name)
+        values = numerals.plain_numbers(column.values) if self._decimal == "." else None
+        if values is None:
             mark = numerals.decimal_mark(column.values) or self._mark(column)
-            column = self.parsed(name, lambda c: numerals.number(c, mark), optional=optional)
-            values = np.array(column.values, dtype=np.float64)
+            column = self.parsed(name, lambda cell: numerals.number(cell, mark), optional=optional)
         elif not optional:
             self._refuse_empty(name, column.codes)
-        numbers: Vector = column.spread(values, np.nan)
+        numbers: Vector = column.spread(column.values if values is None else values, np.nan)
         return numbers
 
     def parsed(self, name: str, parse: Callable[[Any], Any], *, optional: bool = False) -> Column:
@@ -118,14 +134,24 @@ class Table:
 
     def _mark(self, column: Column) -> str | None:
         """The decimal mark for a column that does not show its own."""
-        if self._decimal is None:
-            return numerals.decimal_mark(cell for c in self._columns for cell in c.values)
-        return None if any("," in str(cell) for cell in column.values) else self._decimal
+        if self._decimal and not any("," in str(cell) for cell in column.values):
+            return self._decimal
+        return self._common_mark
+
+    @cached_property
+    def _common_mark(self) -> str | None:
+        marks = {numerals.decimal_mark(column.values) for column in self._columns} - {None}
+        return marks.pop() if len(marks) == 1 else None
 
 
-def lacking(source: str, missing: Sequence[str], header: Sequence[str]) -> str:
-    found = ", ".join(repr(name[:40]) for name in header[:20]) + ", …" * (len(header) > 20)
-    return (
-        f"{source} has no column {' or '.join(map(repr, missing))}. Its columns are {found}. "
-        "Name the columns in a header row, or say which is which."
-    )
+def require(source: str, required: Sequence[str], header: Sequence[str]) -> None:
+    if missing := [name for name in required if fold(name) not in map(fold, header)]:
+        raise MissingColumns(source, missing, header)
+
+
+def check_cells(source: object, rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"{source} has {rows:,} rows of {columns:,} columns, past the limit of {MAX_CELLS:,} "
+            "cells. Keep fewer rows or columns."
+        )

@@ -1,0 +1,194 @@
+"""From a table's rows to episodes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.demos.episodes import AFTER_THE_END, UNKNOWN, Demonstrations
+from apprentice.demos.layout import FLAGS, Layout, Names, open_table
+from apprentice.tables import EMPTY, Column, Faults, Table, cells
+
+
+def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
+    table, layout = open_table(source, columns)
+    if not (n := len(table)):
+        raise ValueError(f"{table.source} has a header, but no steps.")
+    episode = Column(np.full(n, EMPTY), [])
+
+    def place(row: int) -> str:
+        name = episode.cell(row)
+        return table.place(row) + ("" if name is None else f" (episode {name!r})")
+
+    table.faults.place = place
+    with table.faults:
+        if "episode" in layout:
+            episode = _joined([table.names(name) for name in layout["episode"]])
+        step = table.numbers(layout["step"][0]) if "step" in layout else None
+        flags = {f: table.flags(layout[f][0], optional=True) for f in FLAGS if f in layout}
+        over = np.any([np.zeros(n, dtype=bool), *(flag == 1 for flag in flags.values())], axis=0)
+        states = _states(table, layout)
+        state, next_state = states.codes[:n], states.codes[n:]
+        action = _labels(table, layout["action"], optional=True).merged()
+        reward = _rewards(table, layout.get("reward", []))
+        if "episode" not in layout:
+            episode = _unnamed(over, step, action.codes)
+        # What is wrong with the order of rows means little while some of them cannot be placed.
+        placed = (episode.codes != EMPTY).all() and (step is None or not np.isnan(step).any())
+
+        order = _order(episode.codes, step)
+        before = np.empty(n, dtype=np.int64)
+        before[order] = np.roll(order, 1)
+        follows = episode.codes == episode.codes[before]
+        follows[order[0]] = False
+        last = np.ones(n, dtype=bool)
+        last[before[follows]] = False
+
+        # A last row may hold only the observation that the episode ends on.
+        closing = last & follows & (action.codes == EMPTY) & (next_state == EMPTY)
+        if closing.any():
+            closing &= ~(abs(reward) > 0).any(axis=1)
+            closing &= over[before] | (2 * closing.sum() > last.sum())
+            closing &= (next_state[before] == EMPTY) | (next_state[before] == state)
+        table.refuse(
+            (action.codes == EMPTY) & ~closing,
+            lambda _: f"column {layout['action'][0]!r} has no value. Fill the cell in.",
+        )
+        if placed:
+            if step is None:
+                _check_adjacent(table.faults, follows, before, next_state)
+            else:
+                _check_steps(table.faults, follows, before, step)
+            table.refuse(follows & over[before] & ~closing, lambda _: AFTER_THE_END)
+
+    next_state[before[closing]] = state[closing]
+    for flag in flags.values():
+        flag[before[closing]] = np.maximum(flag[before[closing]], flag[closing])
+    kept = order[~closing[order]]
+    return Demonstrations(
+        offsets=np.append(0, np.bincount(episode.codes[kept]).cumsum()),
+        state=state[kept],
+        action=action.codes[kept],
+        next_state=next_state[kept],
+        reward=reward[kept],
+        terminated=_terminated(flags, next_state)[kept],
+        states=states.values,
+        actions=action.values,
+        names=episode.values,
+        source=table.source,
+        rows=table.rows[kept],
+    )
+
+
+def _joined(parts: list[Column]) -> Column:
+    return parts[0] if len(parts) == 1 else Column.zipped(parts).merged()
+
+
+def _labels(table: Table, names: list[str], optional: bool) -> Column:
+    parts = [table.labels(name, optional=optional) for name in names]
+    if len(parts) > 1:
+        empty = np.array([part.codes == EMPTY for part in parts])
+        table.refuse(
+            empty.any(axis=0) & ~empty.all(axis=0),
+            lambda i: f"column {names[empty[:, i].argmax()]!r} has no value. Fill the cell in.",
+        )
+    return _joined(parts)
+
+
+def _states(table: Table, layout: Layout) -> Column:
+    """The states and then the next states, under one set of codes."""
+    here, there = _labels(table, layout["state"], False), Column(np.full(len(table), EMPTY), [])
+    if "next_state" in layout:
+        there = _labels(table, layout["next_state"], True)
+    shifted = there.spread(np.arange(len(there.values)) + len(here.values), EMPTY)
+    return Column(np.append(here.codes, shifted), [*here.values, *there.values]).merged()
+
+
+def _rewards(table: Table, names: list[str]) -> Matrix:
+    """A vector reward has a column for each entry, or is one column of lists."""
+    if not names:
+        return np.full((len(table), 1), np.nan)
+    column = table.column(names[0])
+    first = cells.label(column.cell(int((column.codes != EMPTY).argmax())))
+    if not isinstance(first, tuple | np.ndarray):
+        return np.column_stack([table.numbers(name, optional=True) for name in names])
+
+    def vector(cell: Any) -> Vector | None:
+        if str(cell).strip().casefold() in cells.MISSING:
+            return None
+        found = np.asarray(cells.label(cell), dtype=object)
+        numeric = all(isinstance(entry, int | float) for entry in found.flat)
+        if found.shape != (len(first),) or not numeric or not len(first):
+            raise ValueError(f"is not a list of {len(first)} numbers, as the first reward is.")
+        return found.astype(np.float64)
+
+    codes, values = table.parsed(names[0], vector, optional=True)
+    unknown = np.full(len(first), np.nan)
+    return np.array([unknown if value is None else value for value in (*values, None)])[codes]
+
+
+def _unnamed(over: Mask, step: Vector | None, action: Indices) -> Column:
+    """With no names, an episode starts after a flag, and where the steps are counted afresh."""
+    starts = over[:-1] & (action[1:] != EMPTY)
+    if step is not None:
+        starts |= step[1:] <= step[:-1]
+    codes = np.append(0, starts.cumsum())
+    return Column(codes, range(codes[-1] + 1))
+
+
+def _order(episode: Indices, step: Vector | None) -> Indices:
+    """The rows by episode, then by step. Most files are in that order already."""
+    change = np.diff(episode)
+    if (change >= 0).all() and (step is None or ((change > 0) | (np.diff(step) > 0)).all()):
+        return np.arange(len(episode))
+    return np.lexsort([episode] if step is None else [step, episode])
+
+
+def _check_adjacent(faults: Faults, follows: Mask, before: Indices, next_state: Indices) -> None:
+    """With no step column, only a next state can show that an episode goes on after a break."""
+    faults.add(
+        follows & (before != np.arange(len(before)) - 1) & (next_state[before] == EMPTY),
+        lambda _: (
+            "this episode's name was used further up, before another episode. If the episodes "
+            "are interleaved, add a column 'step'; if not, give each episode its own name."
+        ),
+    )
+
+
+def _check_steps(faults: Faults, follows: Mask, before: Indices, step: Vector) -> None:
+    ignore = "If the column does not count steps, pass columns={'step': None}."
+    faults.add(
+        follows & (step == step[before]),
+        lambda i: (
+            f"step {step[i]:.15g} occurs twice in this episode. "
+            f"Remove the repeat, or give each episode its own name. {ignore}"
+        ),
+    )
+    faults.add(
+        follows & (step != step[before] + 1),
+        lambda i: (
+            f"step {step[i]:.15g} follows step {step[before[i]]:.15g}. Are rows missing? {ignore}"
+        ),
+    )
+    # Some logs count on from one episode to the next, so go by what most episodes do.
+    firsts = step[~follows]
+    if 2 * np.count_nonzero(firsts == firsts.min()) > len(firsts):
+        faults.add(
+            ~follows & (step != firsts.min()),
+            lambda i: (
+                f"this episode starts at step {step[i]:.15g}, but most start at "
+                f"{firsts.min():.15g}. Are rows missing? {ignore}"
+            ),
+        )
+
+
+def _terminated(flags: Mapping[str, Indices], next_state: Indices) -> Indices:
+    """`done` is an ending or a time-out. A step can be both, so only its outcome rules one out."""
+    unknown = np.full(len(next_state), UNKNOWN)
+    if "done" not in flags and "truncated" not in flags:
+        return flags.get("terminated", unknown)
+    terminated, truncated, done = (flags.get(field, unknown) for field in FLAGS)
+    cut = (done == 0) | ((truncated == 1) & (next_state == EMPTY))
+    ended = (done == 1) & (truncated == 0)
+    return np.select([terminated != UNKNOWN, cut, ended], [terminated, 0, 1], UNKNOWN)
