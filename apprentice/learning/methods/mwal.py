@@ -1,0 +1,101 @@
+"""MWAL (Syed and Schapire 2007): the game loop, with the same score in every round."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from apprentice import regret
+from apprentice.arrays import Vector
+from apprentice.game.context import Context
+from apprentice.game.loop import play
+from apprentice.learning.matrix import PolicyMatrix
+from apprentice.learning.methods.hedge import uniform_mixture
+from apprentice.learning.methods.limits import check_limits, deadline_after
+from apprentice.learning.problem import Problem, Solution
+from apprentice.mdp.planning import Planner, duration
+from apprentice.mdp.policies import Deterministic
+from apprentice.mdp.textbook import OccupancyLP, PolicyIteration, ValueIteration
+
+PLANNERS = {
+    "value-iteration": ValueIteration,
+    "policy-iteration": PolicyIteration,
+    "lp": OccupancyLP,
+}
+
+
+@dataclass(frozen=True)
+class MWAL:
+    """Each round multiplies weight i by β^G(i), and the output is the rounds' uniform mixture.
+
+    β = 1/(1 + √(2 ln n / T)) and G = ((1 − γ)(μ − μ_E) + 2)/4. Features outside [−1, 1] widen
+    G's scale, all by the same factor.
+    """
+
+    rounds: int = 500
+    planner: Literal["value-iteration", "policy-iteration", "lp"] | None = None
+    """These give MWAL-VI, MWAL-PI and MWAL-Dual. The default is the library's own planner."""
+    time_limit: float | None = None
+    """In seconds."""
+
+    name = "mwal"
+
+    def __post_init__(self) -> None:
+        check_limits(self, self.rounds, self.time_limit)
+        if self.planner not in (None, *PLANNERS):
+            raise ValueError(f"There is no planner {self.planner!r}. Give one of {[*PLANNERS]}.")
+
+    def solve(self, problem: Problem) -> Solution:
+        matrix, target, deadline = problem.matrix, problem.target, deadline_after(self.time_limit)
+        size = max(1.0, float(matrix.scale.max())) * duration(matrix.mdp)
+        bound = size + max(size, float(abs(target).max()))
+        adversary = regret.Hedge.tuned(len(target), self.rounds, bound)
+        context = _PlannedBy(matrix, self._planner(matrix, deadline))
+
+        def examples() -> Iterator[tuple[Context[Deterministic], Vector]]:
+            for _ in range(self.rounds):
+                yield context, target
+                if time.monotonic() > deadline:
+                    return
+
+        found = uniform_mixture(problem, play(adversary, examples(), (problem.tol or 0.0) / 10))
+        played, (margin, upper) = len(found.history), found.history[-1]
+        state = f"MWAL's margin is within {max(upper - margin, 0):.3g} of the best"
+        if time.monotonic() > deadline:
+            note = f"{state} at the time limit, after {played:,} rounds. Raise the limit."
+        elif problem.tol is not None and upper - margin > problem.tol:
+            note = f"{state} after {played:,} rounds, short of tol. Play more rounds."
+        else:
+            return found
+        return replace(found, converged=False, notes=(note,))
+
+    def _planner(self, matrix: PolicyMatrix, deadline: float) -> Planner | ValueIteration:
+        if self.planner is not None and matrix.mdp.horizon is None:
+            return PLANNERS[self.planner](matrix.mdp, deadline)
+        # With a horizon, value iteration is backward induction, which `Planner` does.
+        if self.planner in (None, "value-iteration"):
+            return matrix.planner
+        raise ValueError(
+            f"MWAL's planner {self.planner!r} needs a model with no horizon. "
+            "Use planner='value-iteration', or a discount in place of the horizon."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _PlannedBy:
+    """The policy matrix, with a chosen planner, and with rows in full precision."""
+
+    matrix: PolicyMatrix
+    planner: Planner | ValueIteration
+
+    @property
+    def scale(self) -> Vector:
+        return self.matrix.scale
+
+    def best_response(self, weights: Vector, tol: float = 0.0) -> tuple[Deterministic, float]:
+        reward = self.matrix.mdp.reward(weights / self.matrix.units)
+        policy, ceiling, _ = self.planner.solve(reward, tol)
+        return policy, ceiling
+
+    def row(self, choice: Deterministic, tol: float = 0.0) -> Vector:
+        return self.matrix.row(choice)

@@ -1,0 +1,126 @@
+"""Planning with causal entropy: V(s) = ln Σₐ exp Q(s, a), Q = r + γPV, and π = exp(Q − V).
+
+An ended episode earns neither reward nor entropy. Tables are held as (A, S), so that sums over
+actions run along whole rows.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from apprentice.arrays import Matrix, Vector
+from apprentice.mdp import kernels
+from apprentice.mdp.linear import LinearSolver
+from apprentice.mdp.model import MDP, Sparse
+from apprentice.mdp.planning import ROUNDING
+from apprentice.mdp.policies import Randomised
+
+MAX_STEPS = 100_000
+PRECISION = 1e-10
+"""The residual at which a solve stops, relative to its solution."""
+
+
+class SoftPlan(NamedTuple):
+    policy: Randomised
+    value: float
+    """The policy's discounted reward plus its discounted entropy, from the start."""
+    occupancy: Matrix
+
+
+class SoftPlanner:
+    """Soft policy iteration, which is Newton's method. Each solve starts from the last."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self.mdp = mdp
+        by_action = np.arange(mdp.allowed.size).reshape(mdp.allowed.shape).T.ravel()
+        self.onward: Sparse = mdp.discount * mdp.transitions[by_action]
+        if mdp.horizon is None:
+            self.chain = _Chain(mdp.transitions[by_action], mdp.discount)
+            self.values, self.visits = np.zeros(mdp.n_states), np.zeros(mdp.n_states)
+
+    def solve(self, reward: Matrix) -> SoftPlan:
+        mdp, reward = self.mdp, np.ascontiguousarray(reward.T)
+        if mdp.horizon is not None:
+            return self._backward_induction(reward, mdp.horizon)
+        table, residual = self._iterate(reward)
+        visits = self._visit(table)
+        # Adding the residual along the visits leaves an error of second order, for line searches.
+        value = float((mdp.start * self.values + visits * residual).sum())
+        return SoftPlan(Randomised(table.T, mdp.states, mdp.actions), value, (table * visits).T)
+
+    def _backup(self, reward: Matrix, values: Vector) -> tuple[Matrix, Vector]:
+        """π and the new V. Each state's best Q is taken out first, so that nothing overflows."""
+        table = (self.onward @ values).reshape(-1, len(values))
+        table += reward
+        best = table.max(axis=0)
+        table -= best
+        sums = np.exp(table, out=table).sum(axis=0)
+        table /= sums
+        return table, best + np.log(sums)
+
+    def _iterate(self, reward: Matrix) -> tuple[Matrix, Vector]:
+        least, reduction = math.inf, 1e-2
+        for _ in range(MAX_STEPS):
+            table, values = self._backup(reward, self.values)
+            residual = values - self.values
+            norm, size = float(abs(residual).max()), float(abs(values).max())
+            if not math.isfinite(norm):
+                raise ValueError("The values overflow. Scale the features down, or give units.")
+            if norm <= max(PRECISION * min(size, 100), 100 * ROUNDING * (size + 1)):
+                return table, residual
+            # Rough evaluation can cycle, and exact evaluation cannot: setbacks lead toward it.
+            reduction = 1e-2 if norm < least else max(reduction / 3, 1e-12)
+            least = min(least, norm)
+            self.chain.load(table, transposed=False)
+            self.values += self.chain.solver.solve(residual, min(reduction, max(norm, 1e-4)))
+        raise RuntimeError(f"Soft planning did not converge in {MAX_STEPS:,} steps.")
+
+    def _visit(self, table: Matrix) -> Vector:
+        """The x that solves x = d₀ + γ P_πᵀ x."""
+        mdp, x = self.mdp, self.visits
+        inflows = self.chain.load(table, transposed=True)
+        for _ in range(MAX_STEPS):
+            residual = mdp.start + mdp.discount * (inflows @ x) - x
+            norm, goal = float(abs(residual).sum()), max(PRECISION, 100 * ROUNDING * x.sum())
+            if norm <= goal:
+                return np.maximum(x, 0)
+            x += self.chain.solver.solve(residual, goal / norm / 4)
+        raise RuntimeError(f"Policy evaluation did not converge: its residual is {norm:.3g}.")
+
+    def _backward_induction(self, reward: Matrix, horizon: int) -> SoftPlan:
+        mdp = self.mdp
+        tables, values = np.empty((horizon, mdp.n_actions, mdp.n_states)), np.zeros(mdp.n_states)
+        for time in reversed(range(horizon)):
+            tables[time], values = self._backup(reward, values)
+        visits, occupancy, inflows = mdp.start, np.zeros(tables.shape[1:]), self.onward.T
+        for table in tables:
+            flows = table * visits
+            occupancy += flows
+            visits = inflows @ flows.ravel()
+        policy = Randomised(tables.transpose(0, 2, 1), mdp.states, mdp.actions)
+        return SoftPlan(policy, float((mdp.start * values).sum()), occupancy.T)
+
+
+class _Chain:
+    """P_π for any π. Its pattern is fixed, and its entries are linear in π: `mix @ π`."""
+
+    def __init__(self, transitions: Sparse, discount: float) -> None:
+        size, listed = transitions.shape[1], transitions.tocoo()
+        moves = listed.row.astype(np.int64) % size * size + listed.col
+        moves, entry = np.unique(moves, return_inverse=True)
+        shape = (len(moves), transitions.shape[0])
+        self.mix = sparse.csr_array((listed.data, (entry, listed.row)), shape)
+        # Each pattern holds, in place of an entry, its position in `mix @ π`.
+        pattern = sparse.csr_array((np.arange(len(moves)), np.divmod(moves, size)), (size, size))
+        self.patterns = pattern, pattern.T.tocsr()
+        self.solver, self.every = LinearSolver(size, discount), np.arange(size, dtype=np.uint32)
+
+    def load(self, table: Matrix, transposed: bool) -> Sparse:
+        """Give the solver P_π or its transpose, and return that matrix."""
+        pattern = self.patterns[transposed]
+        entries = (self.mix @ table.ravel())[pattern.data]
+        matrix = sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape)
+        self.solver.load(kernels.rows_of(matrix), self.every)
+        return matrix
