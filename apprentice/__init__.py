@@ -1,13 +1,22 @@
 """Apprenticeship learning: a policy that beats its demonstrator on every feature."""
 
 from apprentice import regret
+from apprentice.choices.fit import fit
+from apprentice.choices.online import OnlineLearner
+from apprentice.choices.rule import Rule, performance
+from apprentice.choices.table import read_choices
 from apprentice.demos.episodes import Demonstrations
+from apprentice.demos.model import from_demos
 from apprentice.demos.reading import read_demos
 from apprentice.demos.writing import write_demos
+from apprentice.gym.base import TabularEnv
+from apprentice.gym.checker import check
+from apprentice.gym.exploration import explore
 from apprentice.gym.model import from_gym
 from apprentice.gym.stepping import rollout
 from apprentice.learning import methods
 from apprentice.learning.learn import learn
+from apprentice.learning.load import load
 from apprentice.learning.result import Result
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.evaluation import evaluate
@@ -15,21 +24,33 @@ from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
 from apprentice.mdp.planning import plan
 from apprentice.mdp.policies import Policy
+from apprentice.report.graph import to_networkx
 
 __all__ = [
     "MDP",
     "Demonstrations",
+    "OnlineLearner",
     "Policy",
     "Result",
+    "Rule",
     "Step",
+    "TabularEnv",
+    "check",
     "evaluate",
+    "explore",
+    "fit",
     "from_arrays",
+    "from_demos",
     "from_gym",
     "learn",
+    "load",
     "methods",
+    "performance",
     "plan",
+    "read_choices",
     "read_demos",
     "regret",
     "rollout",
+    "to_networkx",
     "write_demos",
 ]

@@ -38,6 +38,10 @@ class Solution:
     converged: bool = True
     notes: tuple[str, ...] = ()
     """Sentences for the user, such as why the method stopped short."""
+    shortfall: Vector | None = None
+    """The most by which the advantage on each feature can fall below the game's value, planner
+    error included. It alone is in the features' own units: advantage ≥ value · units − shortfall.
+    """
 
 
 class Method(Protocol):

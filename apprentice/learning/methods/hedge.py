@@ -1,12 +1,11 @@
 """Algorithm 2 on the policy matrix."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from apprentice import regret
+from apprentice.game.adversaries import Name, Opponent, check_adversary
 from apprentice.game.loop import Round, play
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Deterministic, Mixture
@@ -20,31 +19,56 @@ class Hedge:
 
     passes: int | None = None
     """Passes over the trajectories: 1 by default. A target counts as one, with 500 passes."""
-    adversary: Literal["adahedge", "hedge"] = "adahedge"
+    adversary: Name = "adahedge"
+    prior: Mapping[str, float] | Sequence[float] | None = None
+    """By name or in order. With one, Koolen's tree is the adversary, and more prior on a feature
+    promises it a smaller shortfall."""
 
     name = "hedge"
 
     def __post_init__(self) -> None:
-        if self.adversary not in ("adahedge", "hedge"):
-            raise ValueError(
-                f"The adversary must be 'adahedge' or 'hedge', not {self.adversary!r}."
-            )
+        check_adversary(self.adversary, self.prior)
         if self.passes is not None and self.passes < 1:
             raise ValueError(f"`passes` must be at least 1, not {self.passes}.")
+        # A result saves its method's settings, so they are kept as plain data.
+        if hasattr(self.prior, "items"):
+            named = {name: float(mass) for name, mass in self.prior.items()}  # type: ignore[union-attr]
+            object.__setattr__(self, "prior", named)
+        elif self.prior is not None:
+            object.__setattr__(self, "prior", np.asarray(self.prior, dtype=np.float64).tolist())
 
     def solve(self, problem: Problem) -> Solution:
-        matrix, n = problem.matrix, len(problem.target)
+        matrix, target, tol = problem.matrix, problem.target, problem.tol or 0.0
         if problem.steps is None:
-            scores, passes = problem.target[None], self.passes or ROUNDS_WITHOUT_DEMOS
+            scores, passes = target[None], self.passes or ROUNDS_WITHOUT_DEMOS
         else:
             scores, passes = problem.steps.sums() / matrix.units, self.passes or 1
-        adversary: regret.Hedge | regret.AdaHedge = regret.AdaHedge(n)
-        if self.adversary == "hedge":
-            low, high = matrix.bounds()
-            bound = float(max((high - scores).max(), (scores - low).max()))
-            adversary = regret.Hedge.tuned(n, passes * len(scores), bound or 1)
-        examples = ((matrix, score) for _ in range(passes) for score in scores)
-        return uniform_mixture(problem, play(adversary, examples, problem.tol or 0.0))
+        rounds, (low, high) = passes * len(scores), matrix.bounds()
+        prior = None if self.prior is None else matrix.mdp.per_feature(self.prior, "prior")
+        opponent = Opponent.of(
+            self.adversary, prior, len(target), rounds,
+            float((low - scores).min()) - tol, float((high - scores).max()) + tol,
+        )  # fmt: skip
+        slips: list[float] = []
+
+        def moves() -> Iterator[Round[Deterministic]]:
+            # The value is at most ceiling − q·target. A slip is how far q·loss falls below that,
+            # by the planner's error and by the trajectory's distance from the target.
+            examples = ((matrix, score) for _ in range(passes) for score in scores)
+            for number, move in enumerate(play(opponent, examples, tol)):
+                loss = move.row - scores[number % len(scores)]
+                slips.append(move.ceiling - float(move.weights @ (target + loss)))
+                yield move
+
+        solution = uniform_mixture(problem, moves())
+        shortfall = opponent.regret / rounds + np.mean(slips) + target - scores.mean(axis=0) + tol
+        shortfall = np.maximum(shortfall, 0) * matrix.units
+        each = zip(matrix.mdp.feature_names, shortfall, strict=True)
+        note = (
+            "Under this prior, the advantage falls short of the best margin by at most "
+            f"{', '.join(f'{most:.3g} on {name}' for name, most in each)}, each in its own units."
+        )
+        return replace(solution, shortfall=shortfall, notes=() if prior is None else (note,))
 
 
 def uniform_mixture(problem: Problem, rounds: Iterable[Round[Deterministic]]) -> Solution:

@@ -1,0 +1,138 @@
+"""The objectives' names, directions and units, and the checks on numbers given for them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from apprentice.arrays import Matrix, Vector
+
+LARGEST = 1e100
+"""No sum of such values overflows."""
+
+PerObjective = ArrayLike | Mapping[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Objectives:
+    names: tuple[str, ...]
+    signs: Vector
+    """1 where more is better, and −1 where less is. Inside this package, more is always better."""
+    units: Vector
+
+    @classmethod
+    def of(cls, names: int | Sequence[str], less: Sequence[str] = ()) -> "Objectives":
+        if isinstance(names, int | np.integer):
+            names = [f"objective_{i}" for i in range(names)]
+        found = () if isinstance(names, str) else tuple(map(str, names))
+        if not found or len(set(found)) < len(found):
+            raise ValueError(f"The objectives need a list of distinct names; got {names!r}.")
+        if unknown := [name for name in less if name not in found]:
+            raise ValueError(f"{unknown} are not among the objectives {list(found)}.")
+        return cls(
+            found, np.array([-1.0 if n in less else 1.0 for n in found]), np.ones(len(found))
+        )
+
+    @classmethod
+    def read(cls, data: Mapping[str, Any]) -> "Objectives":
+        return cls.of(data["objectives"], data["less"]).measured_in(data["units"])
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def less(self) -> list[str]:
+        return [name for name, sign in zip(self.names, self.signs, strict=True) if sign < 0]
+
+    @property
+    def data(self) -> dict[str, Any]:
+        return {"objectives": list(self.names), "less": self.less, "units": self.units.tolist()}
+
+    def measured_in(self, units: PerObjective | None) -> "Objectives":
+        """With these units. One that a mapping leaves out stays as it is."""
+        if units is None:
+            return self
+        if isinstance(units, Mapping):
+            units = {**dict(zip(self.names, self.units, strict=True)), **units}
+        vector = self.vector(units, "units")
+        if vector.min() < 1 / LARGEST:
+            raise ValueError(
+                f"The unit of {self.names[vector.argmin()]!r} is {vector.min():g}, but must be "
+                "positive. If less of it is better, negate the objective."
+            )
+        return replace(self, units=vector)
+
+    def vector(self, values: PerObjective, what: str) -> Vector:
+        """A user's number for each objective, given in order or by name."""
+        if hasattr(values, "items"):
+            named = {str(name): value for name, value in values.items()}
+            if set(named) != set(self.names):
+                raise ValueError(
+                    f"`{what}` names {list(named)}, but the objectives are {list(self.names)}."
+                )
+            values = [named[name] for name in self.names]
+        vector = np.atleast_1d(numbers(values, f"`{what}`")).copy()
+        if vector.shape != (len(self),) or not in_range(vector):
+            raise ValueError(
+                f"`{what}` must hold one finite number for each of the {len(self)} objectives "
+                f"({', '.join(self.names[:8])}), but is {np.array2string(vector, threshold=8)}."
+            )
+        return vector
+
+    def bound(self, given: PerObjective) -> Vector:
+        """A user's bound on |option − score|: one number, or one for each objective."""
+        same = isinstance(given, int | float | np.number)
+        bound = self.vector(np.full(len(self), given) if same else given, "bound")
+        if bound.min() < 0:
+            raise ValueError(f"`bound` is a distance, so it cannot be {bound.min():g}.")
+        return bound
+
+    def check_within(self, bound: Vector, distances: Vector) -> None:
+        """Refuses distances |option − score| past the bound, give or take rounding."""
+        if (past := distances > bound * (1 + 1e-9)).any():
+            i = past.argmax()
+            raise ValueError(
+                f"An option differs from the mentor's score by {distances[i]:g} on "
+                f"{self.names[i]!r}, but `bound` allows {bound[i]:g}. Give a larger bound."
+            )
+
+    def columns(self, given: Any, what: str) -> Matrix:
+        """Numbers with a column for each objective. A DataFrame's are found by their names."""
+        if labels := column_names(given):
+            if set(self.names) <= set(labels):
+                given = given[list(self.names)]
+            elif self.names != Objectives.of(len(self)).names:
+                raise ValueError(
+                    f"{what} has the columns {labels}, but the objectives are {list(self.names)}."
+                )
+        matrix = numbers(given, what)
+        if matrix.ndim != 2 or matrix.shape[1] != len(self) or not len(matrix):
+            raise ValueError(
+                f"{what} has shape {matrix.shape}. It needs at least one row, and a column for "
+                f"each of the {len(self)} objectives."
+            )
+        return matrix
+
+    def signed(self, matrix: Matrix) -> Matrix:
+        """From the user's values to those of which more is better, or back."""
+        return np.ascontiguousarray(matrix if self.signs.min() > 0 else matrix * self.signs)
+
+
+def column_names(given: Any) -> list[str]:
+    """A DataFrame's columns, if they are named."""
+    labels = list(getattr(given, "columns", ()))
+    return labels if all(isinstance(label, str) for label in labels) else []
+
+
+def numbers(given: Any, what: str) -> Matrix:
+    try:
+        return np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what} is not an array of numbers: {error}") from None
+
+
+def in_range(values: Matrix) -> bool:
+    """False for NaN too."""
+    return bool(values.min() >= -LARGEST and values.max() <= LARGEST)

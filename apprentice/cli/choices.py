@@ -1,0 +1,162 @@
+"""`apprentice choices fit` and `apprentice choices apply`."""
+
+import json
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from apprentice import archive
+from apprentice.choices.fit import fit
+from apprentice.choices.performance import Performance
+from apprentice.choices.rule import KIND, read_rule
+from apprentice.choices.table import read_choices
+from apprentice.tables import fold, write_table
+
+app = typer.Typer(
+    help="Learn from a mentor's choices among options, and recommend for new ones.",
+    no_args_is_help=True,
+)
+
+SHOWN = 20
+"""The most recommendations that are printed as text."""
+
+Table = Annotated[Path, typer.Argument(help="A table with a row for each option.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Names = list[str] | None
+
+
+class Method(StrEnum):
+    exact = "exact"
+    hedge = "hedge"
+
+
+def _each(what: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(help=f"{what} Repeat it for each.", metavar=metavar)
+
+
+@app.command("fit")
+def fit_command(
+    table: Table,
+    more: Annotated[Names, _each("An objective of which more is better.")] = None,
+    less: Annotated[Names, _each("An objective of which less is better.")] = None,
+    situation: Annotated[str, typer.Option(help="The column that groups the options.")] = (
+        "situation"
+    ),
+    chosen: Annotated[str, typer.Option(help="The column that marks the choice.")] = "chosen",
+    method: Annotated[Method, typer.Option(help="hedge is the paper's Algorithm 2.")] = (
+        Method.exact
+    ),
+    unit: Annotated[Names, _each("How much of an objective counts as 1.", "COLUMN=X")] = None,
+    prior: Annotated[Names, _each("An objective's prior, for hedge.", "COLUMN=X")] = None,
+    folds: Annotated[int, typer.Option(min=0, help="For the held-out estimate; 0 skips it.")] = 5,
+    seed: Annotated[int, typer.Option(min=0, help="For the folds, and hedge's order.")] = 0,
+    out: Annotated[Path | None, typer.Option(help="Save the rule here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn a rule that beats the mentor on every objective, and report on it.
+
+    Example: apprentice choices fit trips.csv --less price --more legroom --out trips.rule
+    """
+    _keep(table, out)
+    sample = read_choices(
+        table, more=more or (), less=less or (), situation=situation, chosen=chosen
+    )
+    names = sample.objectives.names
+    rule = fit(
+        sample, method=method.value, seed=seed,
+        units=_numbers(unit, names, "--unit"), prior=_numbers(prior, names, "--prior"),
+    )  # fmt: skip
+    held_out = None
+    if folds and len(sample) > 1:
+        held_out = rule.cross_validate(min(folds, len(sample)), seed=seed)
+    shortfall = None
+    if method is Method.hedge:
+        shortfall = dict(zip(names, rule.shortfall(0.05).tolist(), strict=True))
+    if out:
+        rule.save(out)
+    if as_json:
+        report = {
+            "method": rule.method, **_plain(rule.fitted), "upper_bound": rule.upper_bound,
+            "held_out": held_out and _plain(held_out), "shortfall": shortfall, "notes": rule.notes,
+        }  # fmt: skip
+        typer.echo(json.dumps(report))
+        return
+    typer.echo(f"On the table itself\n{rule}")
+    if held_out:
+        typer.echo(f"\nHeld out: what to expect on new situations\n{held_out}")
+    if shortfall:
+        each = ", ".join(f"{most:.3g} on {name!r}" for name, most in shortfall.items())
+        typer.echo(f"\nWith 95% confidence, it falls short of the best margin by at most {each}.")
+    if out:
+        typer.echo(f"\nSaved the rule to {out}")
+
+
+@app.command("apply")
+def apply_command(
+    rule: Annotated[Path, typer.Argument(help="A rule that `choices fit` saved.")],
+    table: Table,
+    situation: Annotated[
+        str | None, typer.Option(help="The column that groups the options, if not the rule's.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the draws where the rule mixes.")] = 0,
+    out: Annotated[
+        Path | None, typer.Option(help="Write the table here, with the two new columns.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give each option its probability, and recommend one in each situation.
+
+    Example: apprentice choices apply trips.rule new_trips.csv --out advice.csv
+    """
+    _keep(rule, out)
+    _keep(table, out)
+    frame = archive.read(rule, {KIND: read_rule}).recommend(table, situation=situation, seed=seed)
+    if out:
+        write_table(out, dict(frame.items()))
+    if as_json:
+        typer.echo(frame.to_json(orient="records", double_precision=15))
+        return
+    best = frame[frame["recommended"]].drop(columns="recommended")
+    shown = best.head(SHOWN).fillna("").map(_printable).rename(columns=_printable)
+    typer.echo(shown.to_string(index=False))
+    if len(best) > SHOWN:
+        typer.echo(f"… and {len(best) - SHOWN:,} more" + ("" if out else "; --out writes them all"))
+    if out:
+        typer.echo(f"Wrote {len(frame):,} options in {len(best):,} situations to {out}")
+
+
+def _keep(source: Path, out: Path | None) -> None:
+    if out and out.exists() and out.samefile(source):
+        raise ValueError(f"--out would overwrite {source}. Give it another name.")
+
+
+def _numbers(pairs: Names, names: tuple[str, ...], flag: str) -> dict[str, float] | None:
+    """NAME=X pairs, with each name spelt as the objective is."""
+    spelling, found = {fold(name): name for name in names}, {}
+    for pair in pairs or ():
+        name, _, number = pair.rpartition("=")
+        try:
+            found[spelling[fold(name)]] = float(number)
+        except (KeyError, ValueError):
+            raise ValueError(
+                f"{flag} takes one of the objectives {list(names)} and a number, as in "
+                f"{names[0]}=2.5, not {pair!r}."
+            ) from None
+    return found or None
+
+
+def _plain(found: Performance) -> dict[str, Any]:
+    columns = {key: getattr(found, key) for key in ("mentor", "advantage", "standard_error")}
+    objectives = {
+        name: {key: None if math.isnan(x[i]) else float(x[i]) for key, x in columns.items()}
+        for i, name in enumerate(found.objectives)
+    }
+    return {"situations": found.situations, "margin": found.margin, "objectives": objectives}
+
+
+def _printable(cell: object) -> str:
+    text = f"{cell:.10g}" if isinstance(cell, float) else str(cell)
+    return text if text.isprintable() else repr(text)
