@@ -1,20 +1,97 @@
 """The estimate of the expert's feature expectations."""
 
 from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
 
 from apprentice.arrays import Matrix, Vector
+from apprentice.demos.clone import Clone
+from apprentice.demos.luck import Luck
 from apprentice.demos.steps import Steps
+from apprentice.demos.tails import mean_tail, tail_weights
+
+ESTIMATORS = ("model", "mean")
+FOLDS = 5
+DOUBT = 2.0
+"""β is 0 until its square is this many times its variance."""
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """Plain arrays and numbers, so that it can be saved."""
+
+    estimator: str
     scores: Matrix
-    """The paper's s, with a row for each episode."""
+    """A row for each episode. With "mean" it is the paper's s; with "model", s + tail − β·luck."""
+    tail: Vector
+    """The part of the mean that completes cut episodes."""
+    cut: int
+    """How many episodes were cut."""
+    assumed: int
+    """How many were only presumed to have ended."""
 
     @property
     def mean(self) -> Vector:
         return self.scores.mean(axis=0)
 
 
-def estimate(steps: Steps) -> Estimate:
-    return Estimate(steps.sums())
+def estimate(steps: Steps, estimator: str = "model") -> Estimate:
+    """The plain "mean" of s, or s with its luck removed and its tail completed by the "model"."""
+    scores, weights = steps.sums(), tail_weights(steps)
+    tail = np.zeros(scores.shape[1])
+    if estimator == "model":
+        clone, tails = Clone(steps), np.zeros_like(scores)
+        # Luck has mean 0 only under the true transitions, which an estimated model lacks.
+        if steps.mdp.untried is None and len(scores) > 2:
+            scores, tails = _without_luck(clone, scores)
+        if weights.any():
+            # The folds' loose values tell the tails apart, and an exact solve sets their mean.
+            tail = mean_tail(clone)
+            scores += tails + np.outer(weights / weights.mean(), tail - tails.mean(axis=0))
+    cut, assumed = int((~steps.ended).sum()), int(steps.assumed.sum())
+    return Estimate(estimator, scores, tail, cut, assumed)
+
+
+def _without_luck(clone: Clone, sums: Matrix) -> tuple[Matrix, Matrix]:
+    """s − β·luck and the tail for each episode, where neither V nor β has seen its fold.
+
+    Fold k's β is fitted on each other fold j, with a V from the folds that are neither j nor k.
+    """
+    folds = np.eye(min(FOLDS, len(sums)), dtype=bool)
+    fold = np.arange(len(sums)) % len(folds)
+    luck = Luck(clone, sums, fold)
+    trials: list[list[tuple[Matrix, Matrix]]] = [[] for _ in folds]
+    for j, k in combinations(range(len(folds)), 2):
+        held = folds[j] | folds[k]
+        found, tails = luck.of(held)
+        completed, in_j = sums[held[fold]] + tails, fold[held[fold]] == j
+        trials[k].append((completed[in_j], found[in_j]))
+        trials[j].append((completed[~in_j], found[~in_j]))
+    scores, tails = sums.copy(), np.empty_like(sums)
+    for k, trial in enumerate(trials):
+        found, tails[fold == k] = luck.of(folds[k])
+        scores[fold == k] -= _correction(found, *map(np.vstack, zip(*trial, strict=True)))
+    return scores, tails
+
+
+def _correction(luck: Matrix, other_sums: Matrix, other_luck: Matrix) -> Matrix:
+    """β·luck, with β fitted on other episodes."""
+    slope = _slope(other_sums, other_luck)
+    correction, spread = slope * luck, ((slope * other_luck) ** 2).sum(axis=0)
+    # Where the features sum to a constant, their luck cancels. Its correction must cancel too.
+    if spread.any() and abs(other_luck.sum(axis=1)).max() < 1e-9 * abs(other_luck).max():
+        correction -= np.outer(correction.sum(axis=1), spread / spread.sum())
+    return correction
+
+
+def _slope(sums: Matrix, luck: Matrix) -> Vector:
+    """Each feature's least-squares β in [0, 1], shrunk to 0 unless it stands out from its error."""
+    sums = sums - sums.mean(axis=0)
+    m = len(sums)
+    size = (luck**2).sum(axis=0)
+    size[size == 0] = np.inf
+    slope = (sums * luck).sum(axis=0) / size * m / (m - 1)
+    noise = ((sums - slope * luck) ** 2).sum(axis=0) / (m - 1) / size
+    shrunk: Vector = slope - DOUBT * noise / np.where(slope > 0, slope, np.inf)
+    return shrunk.clip(0, 1)

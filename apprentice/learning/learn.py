@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from apprentice.arrays import Seed, Vector
-from apprentice.demos.estimate import estimate
+from apprentice.demos.estimate import ESTIMATORS, estimate
 from apprentice.demos.reading import read_demos
 from apprentice.demos.steps import locate
 from apprentice.game.exact import Progress
@@ -28,7 +28,7 @@ def learn(
     *,
     target: ArrayLike | Mapping[str, float] | None = None,
     method: str | Method = "exact",
-    estimator: str = "mean",
+    estimator: str = "model",
     units: ArrayLike | Mapping[str, float] | None = None,
     tol: float | None = None,
     seed: Seed = None,
@@ -38,7 +38,8 @@ def learn(
 
     The expert is `demos`, or its feature expectations `target`; with neither, it is 0. The margin
     is min(advantage / units), and `tol` is in the same units. `progress(round, margin, bound)` is
-    called after each round.
+    called after each round. The "model" `estimator` removes the episodes' luck and completes those
+    that were cut; "mean" is the papers' plain mean.
     """
     if not isinstance(mdp, MDP):
         raise TypeError(
@@ -46,12 +47,12 @@ def learn(
         )
     if demos is not None and target is not None:
         raise ValueError("Give the expert once: as demonstrations or as a target, not both.")
-    if estimator != "mean":
-        raise ValueError(f"There is no estimator {estimator!r}. Give 'mean'.")
+    if (estimator := str(estimator).lower()) not in ESTIMATORS:
+        raise ValueError(f"There is no estimator {estimator!r}. Give {' or '.join(ESTIMATORS)}.")
     check_tolerance(tol)
     solver, scale = _method(method), _units(mdp, units)
     steps = None if demos is None else locate(mdp, read_demos(demos))
-    sample = None if steps is None else estimate(steps)
+    sample = None if steps is None else estimate(steps, estimator)
     expert = np.zeros(mdp.n_features) if target is None else mdp.per_feature(target, "target")
     expert = expert if sample is None else sample.mean
 
@@ -80,6 +81,7 @@ def learn(
         settings={
             **(vars(solver) if dataclasses.is_dataclass(solver) else {}),
             "expert": "demonstrations" if sample else "none" if target is None else "target",
+            "estimator": estimator if sample else None,
             "tol": tol,
             "seed": int(seed) if isinstance(seed, int | np.integer) else None,
         },

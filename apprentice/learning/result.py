@@ -1,13 +1,19 @@
 """What every method returns."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 from apprentice.arrays import Matrix, Vector
 from apprentice.demos.estimate import Estimate
 from apprentice.demos.steps import Steps
+from apprentice.learning.comparison import CONFIDENCE, Comparison
+from apprentice.learning.evidence import Evidence, gather
+from apprentice.learning.text import text
+from apprentice.learning.verdict import FOR_THIS_MODEL
 from apprentice.mdp.evaluation import stationary
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture, Randomised
@@ -35,6 +41,17 @@ class Result:
     estimate: Estimate | None
     mdp: MDP
     steps: Steps | None
+    gathered: Evidence | None = None
+    """The evidence, for a result that has no model or episodes to gather it from."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Result({self.method}, {len(self.feature_names):,} features, "
+            f"margin {self.margin:.4g}, upper bound {self.upper_bound:.4g})"
+        )
+
+    def __str__(self) -> str:
+        return text(self)
 
     @property
     def advantage(self) -> Vector:
@@ -50,11 +67,33 @@ class Result:
         """A policy that draws an action at each step, with the mixture's occupancy."""
         return stationary(self.mdp, self.policy)
 
-    def __str__(self) -> str:
-        width = max(map(len, ("feature", *self.feature_names)))
-        lines = [f"{'feature':{width}}  {'expert':>10}  {'apprentice':>10}  {'advantage':>10}"]
-        for name, *row in zip(
-            self.feature_names, self.expert, self.apprentice, self.advantage, strict=True
-        ):
-            lines.append(f"{name:{width}}" + "".join(f"  {value:10.4g}" for value in row))
-        return "\n".join([*lines, f"margin {self.margin:.4g}, upper bound {self.upper_bound:.4g}"])
+    def guarantee(self, confidence: float = CONFIDENCE, *, approximate: bool = False) -> float:
+        """A lower bound on the margin over the true expert, which holds with this probability.
+
+        It is proven for any number of independent episodes, however they were cut. With
+        `approximate` it uses Student's t, which is tighter but can fail on few episodes or a rare
+        event. With a target or no expert, it is the margin.
+        """
+        if not isinstance(confidence, Real) or not 0 < float(confidence) < 1:
+            raise ValueError(
+                f"The confidence must be above 0 and below 1, such as 0.95, not {confidence!r}."
+            )
+        if self.evidence.untried_pairs is not None:
+            warnings.warn(FOR_THIS_MODEL, stacklevel=2)
+        return float((self.comparison.lower_bounds(confidence, approximate) / self.units).min())
+
+    @property
+    def untried_share(self) -> float:
+        """The share of the policy's occupancy on an estimated model's untried pairs."""
+        return self.evidence.untried_share
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return self.gathered or gather(self.mdp, self.steps, self.policy)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        tol = self.settings["tol"] or 0.0
+        return Comparison(
+            self.expert, self.apprentice, self.units, tol, self.estimate, self.evidence
+        )

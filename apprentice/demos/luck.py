@@ -1,0 +1,180 @@
+"""Each episode's luck: how much better its start and its transitions fell than the model expects.
+
+For any V that does not depend on the episode,
+
+    luck = V(s₀) − V(d₀) + Σ γᵗ (φₜ + γV(sₜ₊₁) − E[φₜ + γV(sₜ₊₁) | sₜ, aₜ])
+
+has mean 0, whatever the expert remembers. So does any part of the sum picked by sₜ alone. V need
+not be accurate, so it is solved loosely, and only on the most visited states of a large model.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.demos.clone import Clone
+from apprentice.demos.episodes import UNKNOWN
+from apprentice.demos.tails import tail_weights
+from apprentice.mdp import kernels
+from apprentice.mdp.features import dense
+from apprentice.mdp.machine import Kernel
+from apprentice.mdp.planning import duration
+
+WORK = 10_000_000
+"""The multiplications that one V may cost."""
+SWEEPS = 100
+PRECISION = 1e-4
+"""Sweeps stop when no value moves by more than this share of its feature's greatest."""
+
+
+class Luck:
+    """Measures the luck of some folds of the episodes with the values of the others' clone."""
+
+    def __init__(self, clone: Clone, sums: Matrix, fold: Indices) -> None:
+        steps, mdp = clone.steps, clone.mdp
+        self.clone, self.sums, self.fold = clone, sums, fold
+        discounting, pair = steps.discounting(), steps.pair
+        shape = (fold.max() + 1, len(clone.pairs))
+        cell = fold[steps.episode] * shape[1] + clone.position
+        self.counts = np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
+        self.flows = np.bincount(cell, discounting.data, self.counts.size).reshape(shape)
+        self.paid = np.zeros_like(sums)
+        """The part of luck that needs no V: the features, less their expectations."""
+        if mdp.outcomes is not None:
+            taken = (discounting.data, mdp.feature_rows(pair), discounting.indptr)
+            expected = sparse.csr_array(taken, (len(sums), mdp.features.shape[0])) @ mdp.features
+            self.paid = sums - dense(expected)
+        self.record = (
+            discounting.indptr.astype(np.int64), steps.state.astype(np.int64),
+            pair.astype(np.int64), steps.stop.astype(np.int64), steps.ended,
+        )  # fmt: skip
+        self.left = np.ones(1)
+        """By time, the share of a whole sum that is still to come."""
+        if mdp.horizon is not None:
+            later = np.append((mdp.discount ** np.arange(mdp.horizon)).cumsum()[::-1], 0)
+            self.left = later / later[0]
+        then = np.minimum(steps.time[steps.last] + 1, mdp.horizon or 0)
+        self.shown = np.maximum(1 - tail_weights(steps) * self.left[then], 1 / duration(mdp))
+        """The share of its sum that each episode shows. It makes the guess at V exact for a
+        constant feature."""
+        successors = max(mdp.transitions.nnz / mdp.allowed.size, 2)
+        self.room = int(WORK / (successors * mdp.n_features * (mdp.horizon or SWEEPS)))
+        """How many states a V may have."""
+
+    def of(self, held: Mask) -> tuple[Matrix, Matrix]:
+        """The luck and the tail γᵀ V(s_T) of each episode in the `held` folds."""
+        mdp, (episodes,) = self.clone.mdp, np.nonzero(held[self.fold])
+        luck, tails = self.paid[episodes], np.zeros((len(episodes), mdp.n_features))
+        if not held.all() and len(core := self._core(self.flows[~held].sum(axis=0))):
+            local = np.full(mdp.n_states, len(core))
+            local[core] = np.arange(len(core))
+            values = self._values(core, local, held)
+            luck -= np.einsum("s,sn->n", np.bincount(local, mdp.start, len(core) + 1), values[0])
+            rows = kernels.rows_of(mdp.transitions)
+            _walk(rows, mdp.discount, self.record, episodes, local, values, luck, tails)
+        return luck, tails
+
+    def _core(self, flows: Vector) -> Indices:
+        """The states to solve on, or none if those that there is room for hold few visits."""
+        mdp = self.clone.mdp
+        if mdp.n_states <= self.room:
+            return np.arange(mdp.n_states)
+        visits = np.bincount(self.clone.pairs // mdp.n_actions, flows)
+        (core,) = np.nonzero(visits)
+        if len(core) > self.room:
+            core = np.sort(core[np.argpartition(-visits[core], self.room)[: self.room]])
+        return core if visits[core].sum() > visits.sum() / 2 else core[:0]
+
+    def _values(self, core: Indices, local: Indices, held: Mask) -> Matrix:
+        """V as (times, core + 1, n). The last state stands for the rest, and keeps its guess."""
+        clone, mdp = self.clone, self.clone.mdp
+        recorded, default = clone.chances(self.counts[~held].sum(axis=0))
+        row = local[clone.pairs // mdp.n_actions]
+        inside = (row < len(core)) & (recorded > 0)
+        row = np.append(row[inside], np.arange(len(core)))
+        pairs = np.append(clone.pairs[inside], core * mdp.n_actions + clone.default[0, core])
+        chances = np.append(recorded[inside], default[core])
+        policy = sparse.csr_array((chances, (row, np.arange(len(row)))))
+        reward = dense(policy @ mdp.features[mdp.feature_rows(pairs)])
+        moves = mdp.transitions[pairs]
+        shape = (len(pairs), len(core) + 1)
+        chain = policy @ sparse.csr_array((moves.data, local[moves.indices], moves.indptr), shape)
+        training = ~held[self.fold]
+        level = self.sums[training].mean(axis=0) / self.shown[training].mean()
+        values = np.repeat(self.left[:, None, None] * level, len(core) + 1, axis=1)
+        _sweep(kernels.rows_of(chain), mdp.discount, np.ascontiguousarray(reward), values)
+        return values
+
+
+@Kernel
+def _sweep(chain: kernels.Rows, discount: float, reward: Matrix, values: Matrix) -> None:
+    """V = r + γPV: backward in time if V has times, else by Gauss–Seidel in both directions."""
+    indptr, indices, data = chain
+    size, n = reward.shape
+    horizon, total = len(values) - 1, np.empty(n)
+    for sweep in range(horizon or SWEEPS):
+        now = horizon - 1 - sweep if horizon else 0
+        new, old = values[now], values[now + 1 if horizon else 0]
+        moved, greatest = np.zeros(n), np.zeros(n)
+        for place in range(size):
+            state = size - 1 - place if sweep % 2 else place
+            leaving = 1.0
+            for i in range(n):
+                total[i] = reward[state, i]
+            for entry in range(indptr[state], indptr[state + 1]):
+                there, weight = indices[entry], discount * data[entry]
+                if there == state and not horizon:
+                    leaving -= weight
+                else:
+                    for i in range(n):
+                        total[i] += weight * old[there, i]
+            stay = 1 / leaving
+            for i in range(n):
+                value = total[i] * stay
+                moved[i] = max(moved[i], abs(value - new[state, i]))
+                greatest[i] = max(greatest[i], abs(value))
+                new[state, i] = value
+        if not horizon and (moved <= PRECISION * greatest).all():
+            break
+
+
+@Kernel
+def _walk(
+    rows: kernels.Rows,
+    discount: float,
+    record: tuple[Indices, Indices, Indices, Indices, Mask],
+    episodes: Indices,
+    local: Indices,
+    values: Matrix,
+    luck: Matrix,
+    tails: Matrix,
+) -> None:
+    """Add V(s₀) + Σ γᵗ⁺¹ (V(sₜ₊₁) − PV(sₜ, aₜ)) to `luck`, over steps in the core; fill `tails`."""
+    indptr, indices, data = rows
+    offsets, states, pairs, stops, ended = record
+    horizon, outside, n = values.shape[0] - 1, values.shape[1] - 1, values.shape[2]
+    for row, episode in enumerate(episodes):
+        first, last = offsets[episode], offsets[episode + 1] - 1
+        for i in range(n):
+            luck[row, i] += values[0, local[states[first]], i]
+        weight = 1.0
+        for step in range(first, last + 1):
+            weight *= discount
+            inside, cut = local[states[step]] != outside, step == last and not ended[episode]
+            if not (inside or cut):
+                continue
+            then, pair = min(step - first + 1, horizon), pairs[step]
+            arrival = states[step + 1] if step < last else stops[episode]
+            going = 0.0
+            for entry in range(indptr[pair], indptr[pair + 1]):
+                going += data[entry]
+            for entry in range(indptr[pair], indptr[pair + 1]):
+                there, chance = local[indices[entry]], data[entry]
+                # The chance of this arrival, given the record.
+                after = chance / going if cut and arrival == UNKNOWN else indices[entry] == arrival
+                surprise = weight * (after - chance) * inside
+                for i in range(n):
+                    luck[row, i] += surprise * values[then, there, i]
+                if cut:
+                    for i in range(n):
+                        tails[row, i] += weight * after * values[then, there, i]

@@ -1,0 +1,90 @@
+"""The apprentice against the expert, in numbers alone: no model, episodes or policy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from apprentice.arrays import Mask, Vector
+from apprentice.demos.estimate import Estimate
+from apprentice.game.exact import RELATIVE_TOL, ROW_ERROR
+from apprentice.learning.evidence import Evidence
+from apprentice.learning.guarantee import (
+    approximate_means,
+    half_widths,
+    proven_means,
+    samples_needed,
+)
+
+CONFIDENCE = 0.95
+"""That of the printed result."""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Every figure that the verdict rests on."""
+
+    expert: Vector
+    apprentice: Vector
+    units: Vector
+    tol: float
+    estimate: Estimate | None
+    evidence: Evidence
+
+    @property
+    def advantage(self) -> Vector:
+        return self.apprentice - self.expert
+
+    def lower_bounds(self, confidence: float, approximate: bool = False) -> Vector:
+        """Advantages that all hold over the true expert, with this confidence.
+
+        They are never above the estimated advantages, since lowering a lower bound is safe.
+        """
+        if self.estimate is None:
+            return self.advantage
+        regrets, risk = self.evidence.regrets, 1 - confidence
+        least = proven_means(regrets, risk)
+        if approximate:
+            least = np.maximum(least, approximate_means(regrets, risk))
+        return self.apprentice - np.maximum(self.evidence.ceilings - least, self.expert)
+
+    @cached_property
+    def proven(self) -> Vector:
+        return self.lower_bounds(CONFIDENCE)
+
+    @cached_property
+    def error(self) -> Vector:
+        """Half the width of each estimate's approximate interval, for sampling error alone."""
+        if self.estimate is None:
+            return np.zeros_like(self.expert)
+        return half_widths(self.estimate.scores, (1 - CONFIDENCE) / 2)
+
+    @cached_property
+    def step_size(self) -> Vector:
+        return np.maximum(abs(self.evidence.low), abs(self.evidence.high))
+
+    @cached_property
+    def rounding(self) -> Vector:
+        """An advantage within this of 0 is a tie, as far as the solvers can tell."""
+        size = np.max([abs(self.expert), abs(self.apprentice), 1e-3 * self.step_size], axis=0)
+        rounding: Vector = 2 * RELATIVE_TOL * size + ROW_ERROR * self.tol * self.units
+        return rounding
+
+    @cached_property
+    def limiting(self) -> Mask:
+        """The features whose advantage is the margin."""
+        scaled = self.advantage / self.units
+        margin = float(scaled.min())
+        return scaled <= margin + 1e-3 * abs(margin) + self.rounding / self.units
+
+    def provable(self, estimate: Estimate) -> Vector:
+        """The advantages that endless episodes like these would prove, if the estimate holds."""
+        return self.advantage + estimate.tail - self.evidence.best_tail
+
+    def episodes_needed(self, estimate: Estimate) -> float:
+        """How many episodes like these would prove every advantage positive, or ∞."""
+        regrets, needed = self.evidence.regrets, self.evidence.ceilings - self.apprentice
+        # Expect the regrets to keep their shape, around the mean that the estimate implies.
+        mean = regrets.mean(axis=0)
+        shape = np.where(mean > 0, regrets / np.where(mean > 0, mean, 1), 1)
+        return samples_needed(shape * (needed + self.provable(estimate)), needed, 1 - CONFIDENCE)
