@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from apprentice.gym.stepping import Env
+from apprentice.gym.stepping import Env, check_env
 from apprentice.gym.tables import read_table
+from apprentice.gym.wrappers import check_wrappers
 from apprentice.mdp.model import MDP
 
 
@@ -15,5 +16,21 @@ def from_gym(
     horizon: int | None = None,
     start: Any = None,
 ) -> MDP:
-    """The model of an env with a table: `P`, or seals-style arrays."""
-    return read_table(env, features, discount, horizon, start)
+    """The model of an env with a table: `P`, or seals-style arrays.
+
+    `features` is a function of a `Step`, or an (S, n) or (S, A, n) array. Without it, the env's own
+    `features` are used, or else its reward. `start` replaces the env's start distribution: one
+    state, a {state: probability} dict, or a probability for each state.
+
+    A wrapper that makes the table false raises ValueError. The env itself is never stepped.
+    """
+    check_env(env)
+    base: Any = env.unwrapped
+    if getattr(base, "fickle_passenger", False) and getattr(base, "fickle_probability", 1):
+        raise ValueError(
+            "Taxi's table leaves out the fickle passenger, who changes destination on the way. "
+            "Make the env with fickle_passenger=False, or estimate it with explore."
+        )
+    mdp = read_table(env, features, discount, horizon, start)
+    check_wrappers(env, mdp, own_start=start is None)
+    return mdp

@@ -56,8 +56,8 @@ def member(space: spaces.Space[Any], spelling: Any) -> Any:
         case spaces.Dict():
             if not isinstance(spelling, Mapping):
                 named = all(
-                    isinstance(part, tuple) and part[0] in space.keys() for part in spelling
-                )  # noqa: SIM118
+                    isinstance(part, tuple) and part[0] in space.spaces for part in spelling
+                )
                 spelling = dict(spelling if named else zip(space.keys(), spelling, strict=True))
             return {name: member(part, spelling[name]) for name, part in space.items()}
         case spaces.Box() | spaces.MultiDiscrete() | spaces.MultiBinary():

@@ -14,6 +14,7 @@ from apprentice.arrays import Seed
 from apprentice.demos.episodes import Demonstrations
 from apprentice.mdp.features import Step
 from apprentice.mdp.policies import Policy
+from apprentice.mdp.validation import check_timing
 
 Env = gym.Env[Any, Any]
 
@@ -77,11 +78,11 @@ def play(
 
     def episode(state: Any) -> Iterator[Step]:
         for time in range(1, length + 1):
-            action = policy(_frozen(state))
-            observation, reward, terminated, truncated, info = env.step(_frozen(action))
+            action = policy(frozen(state))
+            observation, reward, terminated, truncated, info = env.step(frozen(action))
             watch(observation, info)
-            next_state, ended = _frozen(observation), bool(terminated) and time != horizon
-            yield Step(state, _frozen(action), _frozen(reward), next_state, ended)
+            next_state, ended = frozen(observation), bool(terminated) and time != horizon
+            yield Step(state, frozen(action), frozen(reward), next_state, ended)
             if terminated or truncated:
                 return
             state = next_state
@@ -96,7 +97,7 @@ def play(
             policy.reset(policy_seed)
         env_seed = policy_seed = None
         watch(observation, info)
-        yield episode(_frozen(observation))
+        yield episode(frozen(observation))
 
 
 def layers(env: Env) -> list[Env]:
@@ -117,6 +118,14 @@ def own_horizon(env: Env) -> int | None:
     return int(horizon)
 
 
+def model_horizon(env: Env, discount: float, horizon: int | None) -> int | None:
+    """The horizon asked for, or else the env's own."""
+    check_timing(discount, horizon)
+    if (own := own_horizon(env)) and horizon and horizon > own:
+        raise ValueError(f"The env stops after {own} steps, so `horizon` cannot be {horizon}.")
+    return horizon or own
+
+
 def check_env(env: object) -> None:
     if not isinstance(env, gym.Env):
         raise TypeError(
@@ -132,7 +141,7 @@ def check_count(name: str, count: object, limit: int) -> None:
         raise ValueError(f"`{name}` must be from 1 to the limit of {limit:,}, not {count:,}.")
 
 
-def _frozen(value: Any) -> Any:
+def frozen(value: Any) -> Any:
     """A copy, since an env may go on to change in place what it has handed out."""
     if isinstance(value, int | float | str | np.generic):
         return value

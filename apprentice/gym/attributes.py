@@ -1,0 +1,129 @@
+"""What an environment says beside its transitions: its start, its mask and its features."""
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.envs.toy_text import TaxiEnv
+from scipy import sparse
+
+from apprentice.arrays import Mask
+from apprentice.gym.spaces import listed, member
+from apprentice.gym.stepping import Env
+from apprentice.mdp.features import FeatureFunction, Step, default_names, dense, reward_features
+from apprentice.mdp.labels import Labels
+
+
+class Numbers:
+    """The number of each state or action, or −1, by a table's spelling of it."""
+
+    def __init__(self, labels: Labels, space: spaces.Space[Any]) -> None:
+        self.labels, self.space = labels, space
+
+    def __getitem__(self, spelling: Any) -> int:
+        if isinstance(self.space, spaces.Discrete):
+            return self.labels.find(spelling)
+        return self.labels.find(spelled(self.space, spelling, self.labels.kind))
+
+    def entries(self, table: Any, place: str) -> Iterator[tuple[int, Any]]:
+        """A dict is keyed by the env's own values, and a list is in the order of the space."""
+        if not isinstance(table, Mapping):
+            if len(table) > len(self.labels):
+                raise ValueError(
+                    f"{place} lists {len(table)} {self.labels.kind}s, but {self.space} has "
+                    f"{len(self.labels)}. Give one entry for each, in order."
+                )
+            yield from enumerate(table)
+            return
+        for spelling, entry in table.items():
+            if (number := self[spelling]) < 0:
+                raise ValueError(
+                    f"{place} has the key {spelling!r}, but {self.labels.unknown(spelling)} "
+                    f"Key it by the values of {self.space}."
+                )
+            yield number, entry
+
+
+def spelled(space: spaces.Space[Any], spelling: Any, kind: str) -> Any:
+    try:
+        return member(space, spelling)
+    except (TypeError, ValueError, LookupError, OverflowError) as error:
+        raise ValueError(
+            f"{spelling!r} is no {kind} of {space}. Write each {kind} as the env's own value, "
+            "with a tuple in place of an array or a dict."
+        ) from error
+
+
+def start_distribution(base: Any, start: Any, number: Numbers) -> Any:
+    """A distribution from a vector, a {state: probability} dict, or one state."""
+    for name in ("initial_state_distrib", "initial_state_dist", "isd"):
+        start = getattr(base, name, None) if start is None else start
+    if start is None:
+        raise ValueError(
+            f"{type(base).__name__} does not say where episodes start: it has no "
+            "`initial_state_distrib`. Pass start= to from_gym, as one state, a "
+            "{state: probability} dict, or a probability for each state."
+        )
+    states = number.labels
+    if isinstance(start, list | np.ndarray) and np.shape(start) == (len(states),):
+        return start
+    one = not isinstance(start, Mapping) or set(start) == set(getattr(number.space, "spaces", ()))
+    chances: Iterable[tuple[Any, float]] = [(start, 1)] if one else start.items()
+    vector = np.zeros(len(states))
+    for state, chance in chances:
+        if (s := number[state]) < 0:
+            raise ValueError(
+                f"Cannot start there: {states.unknown(state)} Give one state, a "
+                f"{{state: probability}} dict, or {len(states):,} probabilities."
+            )
+        vector[s] += chance
+    return vector
+
+
+def masks_bind(env: Env) -> bool:
+    """Taxi's mask is only advice: its illegal moves are part of the task, and have a price."""
+    return not isinstance(env.unwrapped, TaxiEnv)
+
+
+def action_mask(env: Env, states: Labels, actions: Labels) -> Mask:
+    """From the env's `action_mask`: an (S, A) array, or a function of the state."""
+    mask: Any = getattr(env.unwrapped, "action_mask", None) if masks_bind(env) else None
+    if callable(mask) and inspect.signature(mask).parameters:
+        return np.array([mask(state) for state in states], dtype=bool)
+    if np.ndim(mask) == 2:
+        return np.asarray(mask, dtype=bool)
+    return np.ones((len(states), len(actions)), dtype=bool)
+
+
+def own_features(env: Env, features: Any) -> tuple[Any, Any]:
+    """The features given, or else the env's own with their names."""
+    if features is not None:
+        return features, None
+    return getattr(env.unwrapped, "features", None), getattr(env.unwrapped, "feature_names", None)
+
+
+def feature_function(env: Env, features: Any, states: Labels | None = None) -> FeatureFunction:
+    """The features as a function of a step, where they are (S, n), (S, A, n), or the reward."""
+    features, names = own_features(env, features)
+    if features is None or callable(features):
+        function: FeatureFunction = features or reward_features
+        return function
+    if isinstance(features, str | Mapping):
+        raise TypeError(f"`features` must be a function of a step, or an array, not {features!r}.")
+    states = states or listed(env.observation_space, "state")
+    actions = listed(env.unwrapped.action_space, "action")
+    table = np.asarray(dense(features) if sparse.issparse(features) else features)
+    if table.shape[:-1] not in ((len(states),), (len(states), len(actions))):
+        raise ValueError(
+            "`features` must be a function of a step, or an (S, n) or (S, A, n) array with "
+            f"(S, A) = ({len(states)}, {len(actions)}), but has shape {table.shape}."
+        )
+    names = default_names(table.shape[-1]) if names is None else names
+
+    def look_up(step: Step) -> dict[str, float]:
+        place = states.index(step.state), actions.index(step.action)
+        return dict(zip(names, table[place[: table.ndim - 1]], strict=True))
+
+    return look_up
