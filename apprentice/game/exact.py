@@ -24,7 +24,7 @@ RELATIVE_TOL = 1e-6
 MAX_ROUNDS = 10_000
 LEVEL = 0.5
 """Where the level stands, from the lower bound (0) to the upper (1)."""
-RESPONSE_ERROR = 0.05
+RESPONSE_ERROR = 0.15
 """A best response may be wrong by this share of the current gap."""
 ROW_ERROR = 0.01
 """A row may be wrong by this share of the tolerance."""

@@ -25,7 +25,7 @@ def project(point: Vector, cuts: Matrix) -> Vector:
             wanted, _ = nnls(cuts[:, support].T, point[support], maxiter=10 * len(cuts) + 50)
         except RuntimeError:  # its iteration limit
             break
-        full = point - np.einsum("j,ji->i", wanted, cuts)
+        full: Vector = point - np.einsum("j,ji->i", wanted, cuts)
         if np.array_equal(full >= 0, support):
             return np.maximum(full, 0)
         steps = 0.7 ** np.arange(40)

@@ -1,6 +1,6 @@
 """Feature functions, and the two products that the solvers take with a table of features."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -78,7 +78,7 @@ def dense(table: Table) -> Matrix:
 
 
 def _named(found: Any) -> dict[str, Any]:
-    if hasattr(found, "items") or isinstance(found, Mapping):
+    if hasattr(found, "items"):
         return {str(name): value for name, value in found.items()}
     values = list(found) if np.iterable(found) else [found]
     return dict(zip(default_names(len(values)), values, strict=True))

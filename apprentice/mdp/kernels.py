@@ -39,20 +39,29 @@ def bellman(
     one = np.uint64(1)
     low, high, size, changed = np.inf, -np.inf, 0.0, 0
     pair = np.uint64(first * n_actions)
+    entry = np.uint64(indptr[pair])
     for state in range(np.uint64(first), np.uint64(last)):
         best, choice = -np.inf, pair
         for action in range(np.uint64(n_actions)):
-            expected = 0.0
-            for entry in range(indptr[pair], indptr[pair + one]):
+            expected, end = 0.0, np.uint64(indptr[pair + one])
+            while entry + one < end:  # rows are short: two at a time beats LLVM's unrolling
+                expected += (
+                    data[entry] * values[indices[entry]]
+                    + data[entry + one] * values[indices[entry + one]]
+                )
+                entry += one + one
+            if entry < end:
                 expected += data[entry] * values[indices[entry]]
+                entry = end
             value = reward[state, action * by_action] + discount * expected
-            choice = pair if value > best else choice
-            best = max(best, value)
+            choice += (pair - choice) * np.uint64(value > best)
+            best = value if value > best else best
             pair += one
         changed += pairs[state] != choice
         pairs[state] = choice
         residual[state] = gain = best - values[state]
-        low, high, size = min(low, gain), max(high, gain), max(size, abs(best))
+        low, high = gain if gain < low else low, gain if gain > high else high
+        size = size if abs(best) < size else abs(best)
     return low, high, size, changed
 
 
@@ -113,7 +122,7 @@ def flood(indptr: Indices, indices: Indices, data: Vector, found: Mask) -> Mask:
         for entry in range(indptr[node], indptr[node + 1]):
             if data[entry] > 0 and not found[indices[entry]]:
                 found[indices[entry]] = True
-                queue.append(int(indices[entry]) + 0)
+                queue.append(int(indices[entry]))
     return found
 
 

@@ -14,12 +14,24 @@ LEAST_BLOCK = 20_000
 """Fewer states than this are not worth waking a thread for."""
 MOST_BLOCKS = 16
 
+Block = tuple[int, ...]
+"""A kernel's first arguments: a range of states, and perhaps where its entries start."""
+
 
 class Kernel:
     """Decorates a function for numba, which is imported only when the function is first called."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
+        # Not all of fastmath: forbidden actions rely on infinities.
+        self.liberties = {"contract"}
+
+    @classmethod
+    def vectorised(cls, function: Callable[..., Any]) -> "Kernel":
+        """A kernel whose sums may be reordered, in a way fixed at compilation."""
+        kernel = cls(function)
+        kernel.liberties.add("reassoc")
+        return kernel
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(*arguments)
@@ -29,20 +41,19 @@ class Kernel:
         import numba
 
         _announce_compilation()
-        # Fused multiply-adds only: forbidden actions rely on infinities, which fastmath drops.
-        options = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+        options = {"nogil": True, "fastmath": self.liberties, "error_model": "numpy"}
         try:
             return numba.njit(self.function, cache=True, **options)
         except RuntimeError:  # no folder is writable, so compile in each process
             return numba.njit(self.function, **options)
 
-    def over(self, blocks: list[tuple[int, int]], *arguments: Any) -> list[Any]:
-        """Call `kernel(first, last, *arguments)` on each block, and return the results in order."""
+    def over(self, blocks: list[Block], *arguments: Any) -> list[Any]:
+        """Call `kernel(*block, *arguments)` on each block, and return the results in order."""
         kernel = self.compiled
         if len(blocks) == 1:
             return [kernel(*blocks[0], *arguments)]
 
-        def run(share: list[tuple[int, int]]) -> list[Any]:
+        def run(share: list[Block]) -> list[Any]:
             return [kernel(*block, *arguments) for block in share]
 
         mine, *others = (blocks[a:b] for a, b in _split(len(blocks), min(len(blocks), threads())))
@@ -50,7 +61,7 @@ class Kernel:
         return run(mine) + [result for future in futures for result in future.result()]
 
 
-def blocks_of(n_states: int) -> list[tuple[int, int]]:
+def blocks_of(n_states: int) -> list[Block]:
     """Ranges of states. They depend on the size alone, so no answer depends on the threads."""
     count = min(max(n_states // LEAST_BLOCK, 1), MOST_BLOCKS)
     return _split(n_states, 1 << (count.bit_length() - 1))
@@ -63,7 +74,7 @@ def threads() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def _split(length: int, parts: int) -> list[tuple[int, int]]:
+def _split(length: int, parts: int) -> list[Block]:
     return list(pairwise(length * part // parts for part in range(parts + 1)))
 
 

@@ -81,7 +81,7 @@ class MDP:
     @cached_property
     def ending(self) -> Vector:
         """Each pair's chance of ending the episode."""
-        missing = 1 - self.transitions @ np.ones(self.n_states)
+        missing: Vector = 1 - self.transitions @ np.ones(self.n_states)
         missing[(missing < LEAK) | ~self.allowed.ravel()] = 0
         return missing
 
@@ -119,7 +119,7 @@ class MDP:
         """A user's number for each feature, given in order or by name, as a checked vector."""
         names = list(self.feature_names)
         if hasattr(values, "keys"):
-            named = dict(values)  # type: ignore[arg-type]
+            named: dict[str, float] = dict(values)  # type: ignore[arg-type]
             if set(named) != set(names):
                 raise ValueError(f"`{what}` names {list(named)}, but the features are {names}.")
             values = [named[name] for name in names]

@@ -12,10 +12,15 @@ from numpy.typing import ArrayLike
 from apprentice.arrays import Matrix, Vector
 from apprentice.mdp import kernels
 from apprentice.mdp.linear import LinearSolver
+from apprentice.mdp.mixing import Mixer
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
 
 MAX_BACKUPS = 100_000
+ROUGH = 0.2
+"""The share of the residual that a rough evaluation leaves."""
+PATIENCE = 30
+"""After this many backups with no progress, evaluation is by factorisation."""
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 """The error of one backup, relative to the values."""
 
@@ -59,6 +64,8 @@ class Planner:
         self.mdp = mdp
         self.rows = kernels.rows_of(mdp.transitions)
         self.solver = solver or LinearSolver(mdp.n_states, mdp.discount)
+        self.mixer = Mixer.suited_to(mdp, self.solver.blocks)
+        self.lasting: Vector | None = None
         self.values = np.zeros(mdp.n_states)
         self.residual = np.empty(mdp.n_states)
         self.pairs = np.zeros(mdp.n_states, np.uint32)
@@ -73,30 +80,45 @@ class Planner:
         if mdp.horizon is not None:
             return self._backward_induction(reward, mdp.horizon)
         later = duration(mdp) - 1
+        if not (self.mixer or mdp.ends) and reward.shape[1] == 1:
+            # Where chains move slowly, a change in a state's reward lasts.
+            before, self.lasting = self.lasting, reward[:, 0] * (later + 1)
+            self.values += self.lasting if before is None else self.lasting - before
         low, high, noise = self._iterate(reward, tol / later if later else math.inf)
         ceiling = _dot(mdp.start, self.values) + _dot(mdp.start, self.residual) + later * high
         return Plan(self._policy(self.pairs), ceiling + (later + 1) * noise, later * (high - low))
 
     def _iterate(self, reward: Matrix, width: float) -> tuple[float, float, float]:
         """Improve the values until the residual's range is `width`. Returns it, and its noise."""
-        narrowest, stalls, care = math.inf, 0, 1.0
+        narrowest, highest, setbacks = math.inf, -math.inf, 0
         for _ in range(MAX_BACKUPS):
             low, high, size, changed = self._backup(reward)
             if self.mdp.ends:  # an ended episode has residual 0
                 low, high = min(low, 0.0), max(high, 0.0)
             noise = ROUNDING * size
-            stalls += narrowest / 2 < high - low < 1000 * noise
-            # Rough evaluation can cycle, and policy iteration cannot: setbacks lead toward it.
-            care = 1.0 if high - low < 0.99 * narrowest else care / 2
-            narrowest = min(narrowest, high - low)
-            if high - low <= max(width, noise) or stalls > 5:
+            goal, spread = max(width, noise), high - low
+            if spread <= goal or (setbacks > 3 and spread < 1000 * noise):
                 return low, high, noise
-            # A policy that is still changing is not worth evaluating closely.
-            needed = max(width, noise) / (high - low) / 4
-            reduction = max(care * max(needed, min(0.2, changed / len(self.pairs)), 1e-6), 1e-12)
-            self.solver.load(self.rows, self.pairs)
-            self.values += self.solver.solve(self.residual, reduction)
+            # Progress is a narrower residual, or higher values while good news spreads.
+            total, setbacks = float(self.values.sum()), setbacks + 1
+            if spread < 0.9 * narrowest:
+                narrowest, highest, setbacks = spread, total, 0
+            elif total > highest + spread / 2 and spread > 1000 * noise:
+                highest, setbacks = total, 0
+            self._evaluate(goal / spread / 2, changed / len(self.pairs), setbacks)
         raise RuntimeError(f"The planner did not converge in {MAX_BACKUPS:,} backups.")
+
+    def _evaluate(self, needed: float, changed: float, setbacks: int) -> None:
+        """Move the values toward the greedy policy's: roughly, while that is still changing."""
+        if self.mixer and setbacks < 3:
+            reduction = max(needed, min(ROUGH, 2 * changed))
+            if self.mixer.improve(self.values, self.residual, self.pairs, reduction):
+                return
+            self.mixer = None
+        # Rough evaluation can cycle, and policy iteration cannot, so setbacks lead toward it.
+        reduction = max(needed, ROUGH if changed else 0) * 0.5 ** max(setbacks - 3, 0)
+        self.solver.load(self.rows, self.pairs)
+        self.values += self.solver.solve(self.residual, reduction if setbacks < PATIENCE else 0)
 
     def _backward_induction(self, reward: Matrix, horizon: int) -> Plan:
         mdp = self.mdp

@@ -77,7 +77,9 @@ def row_scales(mdp: MDP, chances: Sparse, substochastic: bool) -> Vector | None:
     rounded &= (sums > 1 + LEAK / 1000) | (sums < 1 - LEAK / 1000)
     if not rounded.any() and not sums[~allowed].any():
         return None
-    return np.divide(1, sums, out=allowed.astype(np.float64), where=rounded)
+    scales = allowed.astype(np.float64)
+    scales[rounded] = 1 / sums[rounded]
+    return scales
 
 
 def validated(draft: MDP, **changes: Any) -> MDP:
@@ -113,7 +115,7 @@ def _check_features(mdp: MDP) -> None:
         raise ValueError(f"Give {table.shape[1]} distinct feature names, not {list(names)}.")
     if np.isfinite(table if isinstance(table, np.ndarray) else table.data).all():
         return
-    row = np.argmin(np.isfinite(table @ np.zeros(len(names))))
+    row = np.argmin(np.isfinite(abs(table).sum(axis=1)))
     values = dense(table[[row]])[0]
     column = np.argmin(np.isfinite(values))
     place = f"state {mdp.states.show(row)}" if table.shape[0] == mdp.n_states else None

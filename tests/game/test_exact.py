@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import nnls
+
+from apprentice.game import exact
+from apprentice.game.context import ExplicitMatrix
+from apprentice.game.projection import project
+from tests.support import lp_leximin
+
+
+@settings(deadline=None, derandomize=True, max_examples=100)
+@given(
+    seed=st.integers(0, 10_000), rows=st.integers(1, 40), n=st.integers(1, 6), ties=st.booleans()
+)
+def test_leximin_of_an_explicit_matrix(seed, rows, n, ties):
+    rng = np.random.default_rng(seed)
+    entries = rng.integers(3, size=(rows, n)) * 1.0 if ties else rng.normal(size=(rows, n))
+    found = exact.solve(ExplicitMatrix(entries), entries[0])
+    expected = lp_leximin(entries.T, np.ones((1, rows)), [1], entries[0])
+    assert found.converged
+    assert found.probabilities @ entries[found.choices] - entries[0] == pytest.approx(
+        expected, abs=1e-6
+    )
+    assert len(found.choices) <= n + 1
+    assert ((entries - entries[0]) @ found.weights).max() == pytest.approx(found.upper)
+
+
+def test_a_matrix_of_zeros():
+    found = exact.solve(ExplicitMatrix(np.zeros((2, 3))), np.zeros(3))
+    assert (found.converged, found.upper, found.advantage.tolist()) == (True, 0, [0, 0, 0])
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_projection_matches_moreaus_decomposition(seed):
+    rng = np.random.default_rng(seed)
+    point, cuts = rng.random(12), rng.normal(size=(4, 12))
+    polar = np.vstack([cuts, -np.eye(12)]).T
+    assert project(point, cuts) == pytest.approx(point - polar @ nnls(polar, point)[0], abs=1e-8)

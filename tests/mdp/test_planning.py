@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+import apprentice as ap
+from apprentice.mdp.planning import Planner, duration
+from tests.support import all_policies, dense_values, lp_margin, random_arrays, random_mdp
+
+
+def best_values(mdp, weights):
+    """By enumeration: some deterministic policy is the best in every state."""
+    tables = np.eye(mdp.n_actions)[all_policies(mdp)[0]]
+    return np.max([dense_values(mdp, table) @ weights for table in tables], axis=0)
+
+
+@settings(deadline=None, derandomize=True, max_examples=150)
+@given(
+    seed=st.integers(0, 10_000),
+    discount=st.sampled_from([0, 0.5, 0.9, 0.99, 0.9999]),
+    ending=st.sampled_from([0, 0.3]),
+    successors=st.integers(1, 3),
+    tol=st.sampled_from([1.0, 1e-2, 1e-6]),
+)
+def test_the_tolerance_and_the_ceiling_hold(seed, discount, ending, successors, tol):
+    mdp = random_mdp(seed, discount, ending=ending, states=4, successors=successors)
+    weights = np.random.default_rng(seed).normal(size=3)
+    found, best = Planner(mdp).solve(mdp.reward(weights), tol), best_values(mdp, weights)
+    assert (dense_values(mdp, found.policy.probabilities) @ weights >= best - tol - 1e-8).all()
+    assert -1e-8 <= found.ceiling - mdp.start @ best <= tol + 1e-6
+
+
+def test_a_warm_start_reaches_the_same_values():
+    transitions, features, start = random_arrays(0, states=5)
+    mdp = ap.from_arrays(transitions, features[:, 0], start, discount=0.95)
+    planner = Planner(mdp)
+    for weights in np.random.default_rng(0).normal(size=(10, 3)):
+        ceiling = planner.solve(mdp.reward(weights), 1e-9).ceiling
+        assert ceiling == pytest.approx(start @ best_values(mdp, weights), abs=1e-8)
+
+
+@pytest.mark.parametrize("discount", [0.9, 0.9999])
+def test_a_small_feature_breaks_the_ties_of_a_large_one(discount):
+    transitions, features, start = random_arrays(3, states=5, features=2)
+    features[..., 0] = 1e6
+    mdp = ap.from_arrays(transitions, features, start, discount=discount)
+    assert np.array_equal(ap.plan(mdp, [1, 1]).choices, ap.plan(mdp, [0, 1]).choices)
+
+
+def test_all_actions_tied():
+    transitions, _, start = random_arrays(1)
+    mdp = ap.from_arrays(transitions, np.ones((6, 1)), start, discount=0.9999)
+    assert ap.evaluate(mdp, ap.plan(mdp, [1])) == pytest.approx(10_000, rel=1e-10)
+
+
+@pytest.mark.parametrize("states", [50, 3000])
+def test_a_shuffled_cycle_defeats_krylov_but_not_the_planner(states):
+    """One action goes round and is paid once a lap. The other stays, for a little less."""
+    order = np.random.default_rng(0).permutation(states)
+    onward = np.empty(states, int)
+    onward[order] = np.roll(order, -1)
+    targets = np.column_stack([onward, np.arange(states)]).ravel()
+    transitions = sparse.csr_array((np.ones(2 * states), targets, np.arange(2 * states + 1)))
+    features = np.zeros((states, 2, 1))
+    features[order[0], 0], features[:, 1] = 1, -1e-3
+    mdp = ap.from_arrays(transitions, features, np.arange(states) == order[0], discount=0.9999)
+    assert ap.evaluate(mdp, ap.plan(mdp, [1])) == pytest.approx(1 / (1 - 0.9999**states))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("timing", [{"horizon": 5}, {"ending": 0.2}])
+def test_no_discount_with_a_mask(seed, timing):
+    allowed = np.random.default_rng(seed).random((6, 3)) < 0.5
+    allowed[range(6), np.arange(6) % 3] = True
+    mdp = random_mdp(seed, 1, allowed=allowed, features=1, **timing)
+    policy = ap.plan(mdp, [1])
+    assert ap.evaluate(mdp, policy) == pytest.approx(lp_margin(mdp, [0]))
+    assert not (policy.probabilities * ~allowed).any()
+
+
+def test_duration_bounds_the_longest_episode():
+    transitions, _, start = random_arrays(2, states=5, ending=0.1)
+    mdp = ap.from_arrays(transitions, np.ones((5, 1)), start, discount=1, substochastic=True)
+    longest = best_values(mdp, [1]).max()
+    assert longest - 1e-9 <= duration(mdp) <= 1.05 * longest
+
+
+def test_weights_by_name():
+    mdp = random_mdp(0, features=2)
+    named = ap.plan(mdp, {"feature_1": 1, "feature_0": -2})
+    values = dense_values(mdp, named.probabilities) @ [-2, 1]
+    assert values == pytest.approx(best_values(mdp, [-2, 1]))
+
+
+def test_a_tolerance_below_rounding_warns():
+    with pytest.warns(RuntimeWarning, match="Rounding stopped the planner"):
+        ap.plan(random_mdp(0, 0.9999, states=30), [1e6, 1, 1], tol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("weights", "tol", "message"),
+    [
+        ([1, 2], None, "each of the 3 features"),
+        ([1, 2, np.nan], None, "finite"),
+        ({"speed": 1}, None, "the features are"),
+        ([1, 2, 3], 0, "positive"),
+    ],
+)
+def test_bad_arguments(weights, tol, message):
+    with pytest.raises(ValueError, match=message):
+        ap.plan(random_mdp(0), weights, tol=tol)
