@@ -100,8 +100,13 @@ class Demonstrations:
             episode = which % len(self)
             return [self.step(i) for i in range(self.offsets[episode], self.offsets[episode + 1])]
         episodes = np.arange(len(self))[which]
-        lengths = np.diff(self.offsets)[episodes]
-        steps = ranges(self.offsets[episodes], lengths)
+        return self._take(
+            self.offsets[episodes], np.diff(self.offsets)[episodes], self.names[which]
+        )
+
+    def _take(self, starts: Indices, lengths: Indices, names: Sequence[Any]) -> "Demonstrations":
+        """The episodes made of these runs of steps."""
+        steps = ranges(starts, lengths)
         return replace(
             self,
             offsets=np.append(0, lengths.cumsum()),
@@ -110,9 +115,13 @@ class Demonstrations:
             next_state=self.next_state[steps],
             reward=self.reward[steps],
             terminated=self.terminated[steps],
-            names=self.names[which],
+            names=names,
             rows=None if self.rows is None else self.rows[steps],
         )
+
+    def first(self, steps: int) -> "Demonstrations":
+        """Each episode's first `steps` steps."""
+        return self._take(self.offsets[:-1], np.minimum(np.diff(self.offsets), steps), self.names)
 
     def step(self, i: int) -> Step:
         """Step i of all the episodes' steps, with None for what is unknown."""

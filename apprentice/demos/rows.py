@@ -111,7 +111,8 @@ def _rewards(table: Table, names: list[str]) -> Matrix:
         return np.full((len(table), 1), np.nan)
     column = table.column(names[0])
     first = cells.label(column.cell(int((column.codes != EMPTY).argmax())))
-    if not isinstance(first, tuple | np.ndarray):
+    # Accountants write −1.5 as (1.5), so that is no vector.
+    if not (isinstance(first, np.ndarray) or (isinstance(first, tuple) and len(first) > 1)):
         return np.column_stack([table.numbers(name, optional=True) for name in names])
 
     def vector(cell: Any) -> Vector | None:

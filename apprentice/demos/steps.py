@@ -1,17 +1,19 @@
 """Demonstrations placed in a model: numbered, checked against it, and scored."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from apprentice.arrays import Indices, Mask, Matrix, Vector
-from apprentice.demos.episodes import UNKNOWN, Demonstrations, ranges
-from apprentice.mdp.features import Table, dense, tabulate
+from apprentice.arrays import Indices, Mask, Matrix
+from apprentice.demos.episodes import AFTER_THE_END, UNKNOWN, Demonstrations, ranges
+from apprentice.demos.matching import Records, match, mismatch, one_each, posterior
+from apprentice.demos.numbering import UNLISTED, numbers, observed
+from apprentice.mdp.features import Step, Table, dense, tabulate
 from apprentice.mdp.labels import Labels, key
 from apprentice.mdp.model import MDP, Outcomes, Sparse
+from apprentice.tables import Faults, joint
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class Steps:
     def discounting(self) -> Sparse:
         """The (episodes, steps) matrix of γᵗ, which sums anything by episode."""
         indptr = np.append(0, self.last + 1)
-        weights = self.mdp.discount**self.time
+        weights = (self.mdp.discount ** np.arange(self.time.max() + 1.0)).take(self.time)
         return sparse.csr_array((weights, np.arange(len(weights)), indptr))
 
     def sums(self) -> Matrix:
@@ -51,220 +53,147 @@ class Steps:
 
 
 def locate(mdp: MDP, demos: Demonstrations) -> Steps:
-    """Match each recorded step with the model's outcomes, or say why there is none."""
+    """Match each recorded step with the model's outcomes, or say where the first one has none."""
     if not len(demos):
         raise ValueError(
             f"There are no episodes in {demos.source}. Record at least one, or pass no "
             "demonstrations to learn with no expert."
         )
-    lengths = np.diff(demos.offsets)
-    counted = np.minimum(lengths, mdp.horizon or lengths)
-    kept = ranges(demos.offsets[:-1], counted)
-    episode = np.repeat(np.arange(len(demos)), counted)
-    time, last = kept - demos.offsets[episode], counted.cumsum() - 1
+    demos, following = _up_to(mdp.horizon, demos)
+    lengths, last = np.diff(demos.offsets), demos.offsets[1:] - 1
+    episode = np.repeat(np.arange(len(demos)), lengths)
+    time = np.arange(len(episode)) - np.repeat(demos.offsets[:-1], lengths)
+    at_horizon = time == (mdp.horizon or 0) - 1
 
-    def refuse(wrong: Mask, why: Callable[[int], str]) -> None:
-        if wrong.any():
-            step = int(wrong.argmax())
-            raise ValueError(f"{demos.place(kept[step])}: {why(step)}")
-
-    def numbered(
-        labels: Labels, values: Sequence[Any], numbers: Indices, codes: Indices
-    ) -> Indices:
-        found: Indices = numbers[codes]
-        refuse((found < 0) & (codes != UNKNOWN), lambda i: labels.unknown(values[codes[i]]))
-        return found
-
-    states = _numbers(mdp.states, demos.states)
-    state = numbered(mdp.states, demos.states, states, demos.state[kept])
-    actions = _numbers(mdp.actions, demos.actions)
-    action = numbered(mdp.actions, demos.actions, actions, demos.action[kept])
-    terminated, codes = demos.terminated[kept].copy(), demos.next_state[kept]
-    # An ending may lead to a state that the model does not list.
-    codes = np.where((states[codes] < 0) & (terminated == 1), UNKNOWN, codes)
-    next_state = numbered(mdp.states, demos.states, states, codes)
-    pair, show = state * mdp.n_actions + action, mdp.states.show
-    refuse(
-        ~mdp.allowed.ravel()[pair],
-        lambda i: f"the model forbids {mdp.show_pair(pair[i])}. Check the recording and the mask.",
-    )
-
-    goes_on, following = np.ones(len(kept), dtype=bool), np.roll(state, -1)
-    goes_on[last] = False
-    refuse(
-        np.roll(goes_on & (terminated == 1), 1),
-        lambda i: "this step comes after the episode's ending. Give each episode its own name.",
-    )
-    refuse(
-        np.roll(goes_on & (next_state != UNKNOWN) & (next_state != following), 1),
-        lambda i: (
-            f"this step starts in state {show(state[i])}, but the one before it led to state "
-            f"{show(next_state[i - 1])}. Is a step missing, or was a reset recorded as a step?"
-        ),
-    )
-    next_state[goes_on], terminated[goes_on] = following[goes_on], 0
-    at_horizon = time + 1 == mdp.horizon
-    terminated[at_horizon] = UNKNOWN  # some environments report their horizon as an ending
-
-    if mdp.outcomes is None:
-        onward, ending = _chances(mdp, pair, next_state, terminated)
-    else:
-        matches = _matches(mdp.outcomes, mdp.n_states, pair, next_state, terminated, demos, kept)
-        onward, ending = matches @ ~mdp.outcomes.terminated, matches @ mdp.outcomes.terminated
-    unmatched = (onward == 0) & (ending == 0)
-    if mdp.untried is None:
-        refuse(unmatched, lambda i: _impossible(mdp, pair[i], next_state[i], terminated[i]))
-        refuse(
-            (time == 0) & (mdp.start[state] == 0),
-            lambda i: (
-                f"the episode starts in state {show(state[i])}, where the model never starts. "
-                "Are its first steps missing, or is the model's start distribution wrong?"
-            ),
+    with Faults(demos.place, demos.rows) as faults:
+        state, action, next_state, terminated, arrival = _numbered(mdp, demos, following, faults)
+        pair = state * mdp.n_actions + action
+        # Recordings repeat themselves, so each distinct record is matched once.
+        kind, example = joint([pair, next_state, terminated, at_horizon, *demos.reward.T])
+        flag, late = terminated[example], at_horizon[example]
+        # Some environments report their horizon as an ending.
+        certain = np.where(late & (flag == 1), UNKNOWN, flag)
+        records = Records(pair[example], next_state[example], certain, demos.reward[example])
+        onward, ending, chances = match(mdp, records)
+        unmatched = (onward == 0) & (ending == 0)
+        faults.add(
+            (unmatched & (records.next_state == UNLISTED))[kind] & (mdp.untried is None),
+            lambda i: mdp.states.unknown(demos.states[arrival[i]]),
         )
-    # A recording that stops where the episode can end is taken to have ended there.
-    ends = (terminated == 1) | ((terminated == UNKNOWN) & (ending > 0) & ~at_horizon)
-
-    if mdp.outcomes is None:
-        rows, table = mdp.feature_rows(pair), mdp.features
-        realised = _selection(np.arange(len(rows)), rows, (len(rows), table.shape[0]))
-    else:
-        realised, table = _given_the_ending(matches, mdp.outcomes, ends), mdp.outcomes.features
-        if unmatched.any():  # an estimated model lacks outcomes, so ask the feature function
-            refuse(
-                unmatched & (np.isnan(demos.reward[kept, 0]) | (demos.next_state[kept] == UNKNOWN)),
+        faults.add(
+            (~mdp.allowed.ravel()[records.pair])[kind],
+            lambda i: f"the model forbids {mdp.show_pair(pair[i])}. Check the recording and mask.",
+        )
+        whole = ~np.isnan(records.reward).any(axis=1) & (records.next_state != UNKNOWN)
+        if mdp.untried is None:
+            faults.add(
+                (time == 0) & (mdp.start == 0)[state],
+                lambda i: (
+                    f"the episode starts in state {mdp.states.show(state[i])}, where the model "
+                    "never starts. Are its first steps missing, or is the model's start wrong?"
+                ),
+            )
+            faults.add(
+                unmatched[kind], lambda i: mismatch(mdp, pair[i], next_state[i], certain[kind[i]])
+            )
+        elif mdp.outcomes is not None:
+            faults.add(
+                (unmatched & ~whole)[kind],
                 lambda i: (
                     f"the estimated model has not seen this outcome of {mdp.show_pair(pair[i])}. "
                     "Explore for more steps, or record each step's reward and next state."
                 ),
             )
-            realised, table = _with_unseen(mdp, mdp.outcomes, realised, demos, kept, unmatched)
-    ended, assumed = (ends | at_horizon)[last], (ends & (terminated != 1) & (onward > 0))[last]
-    stop = np.where(ended, UNKNOWN, next_state[last])
+
+    # A recording that stops where the episode can end is taken to have ended there.
+    ends = (flag == 1) & ((ending > 0) | unmatched) | (flag == UNKNOWN) & (ending > 0) & ~late
+    realised, table = posterior(mdp, chances, ends)[kind], mdp.features
+    if mdp.outcomes is not None:
+        # The model lacks some outcomes, and cannot tell apart its endings in unlisted states.
+        alike = (records.next_state == UNLISTED) & (np.diff(chances.indptr) > 1) & whole
+        (asked,) = np.nonzero((unmatched | alike)[kind])
+        realised, table = _asking(
+            mdp, mdp.outcomes, realised, demos, asked, arrival[asked], ends[kind[asked]]
+        )
+    ended, assumed = (ends | late)[kind[last]], (ends & (flag != 1) & (onward > 0))[kind[last]]
+    stop = np.where(ended, UNKNOWN, np.maximum(next_state[last], UNKNOWN))
     return Steps(mdp, episode, time, state, action, last, ended, assumed, stop, realised, table)
 
 
-def _numbers(labels: Labels, values: Sequence[Any]) -> Indices:
-    """Each recorded value's number in the model, then a last entry for UNKNOWN."""
-    values = list(map(labels.observe, values)) if labels.observe else values
-    numbers = np.array([*map(labels.find, values), UNKNOWN])
-    if len(missing := np.flatnonzero(numbers[:-1] < 0)) and not isinstance(labels.values, range):
-        # A file flattens a nested value into columns, and reads the label "7" as a number.
-        spellings: dict[tuple[str, ...], int] = {}
-        for number, value in enumerate(labels):
-            spelling = _leaves(key(value))
-            spellings[spelling] = UNKNOWN if spelling in spellings else number
-        numbers[missing] = [spellings.get(_leaves(key(values[i])), UNKNOWN) for i in missing]
-    if labels.default is not None:
-        numbers[:-1][numbers[:-1] < 0] = labels.default
-    return numbers
+def _up_to(horizon: int | None, demos: Demonstrations) -> tuple[Demonstrations, Indices]:
+    """The steps that count, and the state that the step after each one starts in."""
+    following, lengths = np.roll(demos.state, -1), np.diff(demos.offsets)
+    following[demos.offsets[1:] - 1] = UNKNOWN
+    if horizon is None or lengths.max() <= horizon:
+        return demos, following
+    kept = ranges(demos.offsets[:-1], np.minimum(lengths, horizon))
+    return demos.first(horizon), following[kept]
 
 
-def _leaves(value: Any) -> tuple[str, ...]:
-    if isinstance(value, tuple):
-        return tuple(leaf for part in value for leaf in _leaves(part))
-    return (str(value),)
+def _numbered(
+    mdp: MDP, demos: Demonstrations, following: Indices, faults: Faults
+) -> tuple[Indices, Indices, Indices, Indices, Indices]:
+    """State, action, next state and flag, with what the next step shows of the last two.
+
+    Last comes the next state as a position in `demos.states`.
+    """
+    states = numbers(mdp.states, demos.states)
+    state, action = states.take(demos.state), numbers(mdp.actions, demos.actions).take(demos.action)
+    goes_on = following != UNKNOWN
+    arrival = np.where(states.take(demos.next_state) == UNKNOWN, following, demos.next_state)
+    next_state = states.take(arrival)
+    terminated = np.where(goes_on & (demos.terminated == UNKNOWN), 0, demos.terminated)
+    inside = goes_on.copy()
+    inside[demos.offsets[1:] - 1] = False
+
+    faults.add(np.roll(inside & (terminated == 1), 1), lambda _: AFTER_THE_END)
+    faults.add(state < 0, lambda i: mdp.states.unknown(demos.states[demos.state[i]]))
+    faults.add(action < 0, lambda i: mdp.actions.unknown(demos.actions[demos.action[i]]))
+    faults.add(
+        np.roll(inside, 1) & (np.roll(next_state, 1) != state),
+        lambda i: (
+            f"this step starts in state {mdp.states.show(state[i])}, but the one before it led "
+            f"to state {key(demos.states[arrival[i - 1]])!r}. Is a step missing, or was a reset "
+            "recorded as a step?"
+        ),
+    )
+    # An unknown state is the fault of its own row, and not of the step before it.
+    next_state[(next_state == UNLISTED) & goes_on & (demos.next_state == UNKNOWN)] = UNKNOWN
+    return np.maximum(state, 0), np.maximum(action, 0), next_state, terminated, arrival
 
 
-def _chances(
-    mdp: MDP, pair: Indices, next_state: Indices, terminated: Indices
-) -> tuple[Vector, Vector]:
-    """The chances of going on and of ending as recorded, in a model with no list of outcomes."""
-    ending = mdp.ending[pair]
-    onward = np.where(next_state == UNKNOWN, 1 - ending, mdp.transitions[pair, next_state])
-    return onward * (terminated != 1), ending * (terminated != 0)
-
-
-def _matches(
+def _asking(
+    mdp: MDP,
     outcomes: Outcomes,
-    n_states: int,
-    pair: Indices,
-    next_state: Indices,
-    terminated: Indices,
+    realised: Sparse,
     demos: Demonstrations,
-    kept: Indices,
-) -> Sparse:
-    """(steps, outcomes): the probabilities of the outcomes that agree with each step."""
-    keys = outcomes.pair * (n_states + 1) + outcomes.next_state + 1
-    base = pair * (n_states + 1)
-    # An ending is also matched by one in an unlisted state, so it takes the pair's whole range.
-    whole = (next_state == UNKNOWN) | (terminated != 0)
-    first = keys.searchsorted(np.where(whole, base, base + next_state + 1))
-    counts = (
-        keys.searchsorted(base + 1 + np.where(whole, n_states - 1, next_state), "right") - first
-    )
-    step, outcome = np.repeat(np.arange(len(pair)), counts), ranges(first, counts)
-    there, flag = outcomes.next_state[outcome], terminated[step]
-    agrees = (there == next_state[step]) | (there == UNKNOWN) | (next_state[step] == UNKNOWN)
-    agrees &= (flag == UNKNOWN) | (flag == outcomes.terminated[outcome])
-    if demos.reward.shape[1] == outcomes.reward.shape[1]:
-        paid, recorded = outcomes.reward[outcome], demos.reward[kept[step]]
-        # Files round their numbers. An unknown reward is NaN, which differs from nothing.
-        agrees &= ~(abs(paid - recorded) > 1e-4 * abs(paid) + 1e-6).any(axis=1)
-    step, outcome = step[agrees], outcome[agrees]
-    return _selection(step, outcome, (len(pair), len(keys)), outcomes.probability[outcome])
-
-
-def _given_the_ending(matches: Sparse, outcomes: Outcomes, ends: Mask) -> Sparse:
-    """Each step's posterior over the outcomes."""
-    step = np.repeat(np.arange(len(ends)), np.diff(matches.indptr))
-    weights = matches.data * (outcomes.terminated[matches.indices] | ~ends[step])
-    weights /= np.bincount(step, weights, len(ends))[step]
-    return sparse.csr_array((weights, matches.indices, matches.indptr), shape=matches.shape)
-
-
-def _with_unseen(
-    mdp: MDP, outcomes: Outcomes, realised: Sparse, demos: Demonstrations, kept: Indices, new: Mask
+    asked: Indices,
+    arrival: Indices,
+    ends: Mask,
 ) -> tuple[Sparse, Matrix]:
-    (steps,) = np.nonzero(new)
-    observe = mdp.states.observe or (lambda state: state)
-    recorded = (demos.step(i) for i in kept[steps])
-    seen = (s._replace(state=observe(s.state), next_state=observe(s.next_state)) for s in recorded)
-    _, values = tabulate(outcomes.function, seen, mdp.feature_names)
-    extra = _selection(steps, np.arange(len(steps)), (len(new), len(steps)))
-    return sparse.csr_array(sparse.hstack([realised, extra])), np.vstack(
-        [outcomes.features, values]
-    )
-
-
-def _selection(
-    rows: Indices, columns: Indices, shape: tuple[int, int], weights: Vector | None = None
-) -> Sparse:
-    """A sparse matrix from entries that are already in row order."""
-    indptr = np.append(0, np.bincount(rows, minlength=shape[0]).cumsum())
-    data = np.ones(len(rows)) if weights is None else weights
-    return sparse.csr_array((data, columns, indptr), shape=shape)
-
-
-def _impossible(mdp: MDP, pair: int, next_state: int, terminated: int) -> str:
-    """Why no outcome agrees with a step: its next state, its flag, or else its reward."""
-    state, action = divmod(int(pair), mdp.n_actions)
-    here, by = mdp.states.show(state), f"by action {mdp.actions.show(action)}"
-    there = "" if next_state == UNKNOWN else f" to state {mdp.states.show(next_state)}"
-    step, doubt = f"from state {here}{there} {by}", "Is the recording from this environment?"
-    flags = [False] * bool(next_state == UNKNOWN or mdp.transitions[pair, next_state])
-    if (outcomes := mdp.outcomes) is not None:
-        own = outcomes.pair == pair
-        own &= (outcomes.next_state == next_state) | (next_state == UNKNOWN)
-        flags = outcomes.terminated[own].tolist()
-        if flags and (terminated == UNKNOWN or terminated in flags):
-            paid = " or ".join(
-                str(key(r.squeeze())) for r in np.unique(outcomes.reward[own], axis=0)
-            )
-            return (
-                f"the model pays {paid} for the step {step}, not the recorded reward. "
-                "If the rewards were changed, leave the reward column out."
-            )
-        if outcomes.terminated[outcomes.next_state == state].any():
-            doubt = f"State {here} ends an episode; was a reset recorded as a step?"
-    if not flags:
-        if next_state != UNKNOWN and mdp.start[next_state] and "reset" not in doubt:
-            doubt = "Episodes can start there; was a reset recorded as a step?"
-        return f"the model has no step {step}. {doubt}"
-    if terminated == 1:
-        return (
-            f"the step {step} does not end the episode in the model. A time-out is not an ending."
+    """`realised` and its table, with the `asked` steps scored by the feature function itself."""
+    if not len(asked):
+        return realised, outcomes.features
+    state, action, reward = demos.state[asked], demos.action[asked], demos.reward[asked]
+    kind, examples = joint([state, action, arrival, ends, *reward.T])
+    steps = (
+        Step(
+            _own(mdp.states, demos.states[state[i]]),
+            _own(mdp.actions, demos.actions[action[i]]),
+            demos.step(asked[i]).reward,
+            _own(mdp.states, demos.states[arrival[i]]),
+            bool(ends[i]),
         )
-    return (
-        f"the step {step} ends the episode in the model, but the recording goes on. "
-        "Was a reset recorded as a step, or is the `terminated` flag missing?"
+        for i in examples
     )
+    _, values = tabulate(outcomes.function, steps, mdp.feature_names)
+    rows = np.arange(realised.shape[0])
+    rows[asked] = len(rows) + np.arange(len(asked))
+    both = sparse.csr_array(sparse.block_diag([realised, one_each(kind, len(values))]))
+    return both[rows], np.vstack([outcomes.features, values])
+
+
+def _own(labels: Labels, recorded: Any) -> Any:
+    """The value as the environment has it, where the model lists it."""
+    value = observed(labels, recorded)
+    return value if (number := labels.find(value)) < 0 else labels[number]

@@ -5,6 +5,7 @@ import contextlib
 import json
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})(\.[0-9]*)?([eE][+-]?[0-9]{1,3})
 _WORDS = {"True": True, "False": False, "true": True, "false": False, "TRUE": True, "FALSE": False}
 _INFINITE = {"inf": math.inf, "-inf": -math.inf}
 _INNER = {"None": None, "null": None, "nan": math.nan}
+_INTEGERS = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,99})\n)*+")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})([.,]00?)?")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _CALL = r"(?:np\.\w+|array)\("
@@ -38,6 +40,16 @@ def label(cell: Any) -> Any:
             if not tokens:
                 return value
     return _atom(text) if text else None
+
+
+def whole_numbers(cells: Sequence[Any]) -> list[int] | None:
+    """What `label` and `name` give for text that is all plain integers, found much faster."""
+    try:
+        text = "\n".join(cells) + "\n"
+    except TypeError:
+        return None
+    plain = text.count("\n") == len(cells) and _INTEGERS.fullmatch(text)
+    return list(map(int, cells)) if plain else None
 
 
 def name(cell: Any) -> Any:

@@ -52,16 +52,16 @@ class Column(NamedTuple):
         """With one code for each value that occurs, in order of first appearance. None is empty."""
         import pandas as pd
 
-        values: list[Any] = []
-        known: dict[Hashable, int] = {None: EMPTY}
         seen = pd.unique(self.codes)
-        seen, found = seen[seen != EMPTY], []
-        for value in map(self.values.__getitem__, seen.tolist()):
-            found.append(known.setdefault(_frozen(value), len(values)))
-            if found[-1] == len(values):
-                values.append(value)
+        seen = seen[seen != EMPTY]
+        values = list(map(self.values.__getitem__, seen.tolist()))
         codes = np.full(len(self.values) + 1, EMPTY)
-        codes[seen] = found
+        codes[seen] = np.arange(len(seen))
+        if not set(map(type, values)) <= {int, str} or len(set(values)) < len(values):
+            known: dict[Hashable, int] = {None: EMPTY}
+            codes[seen] = [known.setdefault(_frozen(value), len(known) - 1) for value in values]
+            distinct, firsts = np.unique(codes[seen], return_index=True)
+            values = [values[first] for first in firsts[distinct != EMPTY].tolist()]
         return Column(codes.take(self.codes), values)
 
 
@@ -72,13 +72,17 @@ def joint(parts: Sequence[NDArray[Any]]) -> tuple[Indices, Indices]:
         digits, base = _digits(part)
         if count * base > 2**62:
             codes, count = _ranks(codes)
-        codes, count = codes * base + digits, count * base
-    if count > 4 * len(codes):
+        codes *= base
+        codes += digits
+        count *= base
+    if count > 8 * len(codes):
         codes, count = _ranks(codes)
-    examples = np.full(count, EMPTY)
-    examples[codes] = np.arange(len(codes))
-    used = examples != EMPTY
-    return (used.cumsum() - 1).take(codes), examples[used]
+    slots = np.zeros(count, dtype=np.int32)
+    slots[codes] = np.arange(1, len(codes) + 1, dtype=np.int32)
+    (used,) = np.nonzero(slots != 0)
+    examples = slots[used].astype(np.int64) - 1
+    slots[used] = np.arange(len(used))
+    return slots.take(codes).astype(np.int64), examples
 
 
 def fold(name: object) -> str:
@@ -91,7 +95,7 @@ def _digits(part: NDArray[Any]) -> tuple[Any, int]:
     if len(part) and part.dtype.kind in "bi":
         low, high = int(part.min()), int(part.max())
         if high - low < 2**24:
-            return part.astype(np.int64, copy=False) - low, high - low + 1
+            return part - np.int64(low) if low else part, high - low + 1
     return _ranks(part)
 
 

@@ -17,8 +17,8 @@ from apprentice.tables.table import Table, check_cells, require
 SEPARATORS = ",\t;|"
 HEADER_WITHIN = 100
 """The header is sought in this many lines."""
-SAMPLE = 2**16
-"""This many characters show which columns repeat their cells."""
+SAMPLE = 2**13
+"""This many characters suggest which columns have short cells."""
 
 
 def read_delimited(
@@ -80,39 +80,52 @@ def _columns(
     """At least `width` columns. Of those not `used`, only which cells are empty is kept."""
     import pandas as pd
 
-    n_lines = body.count("\n") + (not body.endswith("\n"))
-    # Categories are the fastest way to read cells that repeat, and the slowest for those that don't.
-    sample = [row for row in _records(body[:SAMPLE], separator) if len(row) >= width]
-    types = {
-        i: object if 2 * len({r[i] for r in sample}) > len(sample) else "category" for i in used
-    }
+    data = body.encode()
+    n_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) + (body[-1:] != "\n")
 
-    def parse(width: int) -> Any:
+    def parse(width: int, types: dict[int, str], only: list[int] | None = None) -> Any:
         check_cells(source, n_lines, width)
         first = separator * (width - 1) + "\n"  # it fixes the width, whatever the first row holds
         return pd.read_csv(
-            io.BytesIO((first + body).encode()), sep=separator, header=None, na_filter=False,
-            dtype={i: types.get(i, "S1") for i in range(width)}, skip_blank_lines=False,
-            skipinitialspace=True, low_memory=False,
+            io.BytesIO(first.encode() + data), sep=separator, header=None, usecols=only,
+            dtype={i: types.get(i, "S1") for i in range(width)}, na_filter=False,
+            skip_blank_lines=False, skipinitialspace=True, low_memory=False,
         ).iloc[1:]  # fmt: skip
 
+    # A cell of under 8 bytes is hashed as one integer, several times faster than as text.
+    sample = [row for row in _records(body[:SAMPLE], separator) if len(row) >= width]
+    types = {i: "S8" if all(len(row[i].encode()) < 8 for row in sample) else "O" for i in used}
+    width = max(width, 2)
     try:
-        frame = parse(max(width, 2))
+        frame = parse(width, types)
     except pd.errors.ParserError:
-        frame = parse(max(width, 2, _widest(body, source, line, separator)))
+        width = max(width, _widest(body, source, line, separator))
+        frame = parse(width, types)
     if len(frame) < n_lines:  # a cell spans lines, or a stray quote has swallowed some
         _widest(body, source, line, separator)
-    return [_column(cells, i in types) for i, cells in frame.items()]
+    columns = {i: _column(cells, types.get(i)) for i, cells in frame.items()}
+    if clipped := [i for i, column in columns.items() if column is None]:
+        frame = parse(width, dict.fromkeys(clipped, "O"), clipped)
+        columns |= {i: _column(cells, "O") for i, cells in frame.items()}
+    return [column for column in columns.values() if column is not None]
 
 
-def _column(cells: Any, used: bool) -> Column:
-    if not used:
-        return Column((cells.to_numpy().astype("S1") != b"").astype(np.int8) - 1, ["…"])
-    if cells.dtype == "category":
-        column = Column(cells.cat.codes.to_numpy(), cells.cat.categories.tolist())
-    else:
+def _column(cells: Any, dtype: str | None) -> Column | None:
+    """None if some cell was too long for `dtype`."""
+    import pandas as pd
+
+    if dtype is None:
+        return Column((np.asarray(cells, "S1") != b"").astype(np.int8) - 1, ["…"])
+    if dtype == "O":
         column = Column.of(cells)
-    filled = np.fromiter(map(bool, map(str.strip, column.values)), bool, len(column.values))
+    else:
+        codes, packed = pd.factorize(np.ascontiguousarray(cells, dtype).view(np.uint64))
+        if packed.view(np.uint8)[7::8].any():
+            return None
+        column = Column(codes, list(map(bytes.decode, packed.view(dtype).tolist())))
+    if all(map(str.strip, column.values)):
+        return column
+    filled = np.array([bool(cell.strip()) for cell in column.values])
     codes = column.spread(np.where(filled, filled.cumsum() - 1, EMPTY), EMPTY)
     return Column(codes, list(filter(str.strip, column.values)))
 

@@ -87,11 +87,12 @@ class Table:
 
     def labels(self, name: str, *, optional: bool = False) -> Column:
         """Text, numbers, tuples, arrays or dicts. Two codes may stand for equal values."""
-        return self.parsed(name, cells.label, optional=optional)
+        return self._integers(name, optional) or self.parsed(name, cells.label, optional=optional)
 
     def names(self, name: str, *, optional: bool = False) -> Column:
         """Identifiers, with one code for each, in order of first appearance."""
-        return self.parsed(name, cells.name, optional=optional).merged()
+        found = self._integers(name, optional) or self.parsed(name, cells.name, optional=optional)
+        return found.merged()
 
     def flags(self, name: str, *, optional: bool = False) -> Indices:
         """1, 0 or EMPTY for each row."""
@@ -128,6 +129,14 @@ class Table:
         if not optional:
             self._refuse_empty(name, codes)
         return Column(codes, values)
+
+    def _integers(self, name: str, optional: bool) -> Column | None:
+        column = self.column(name)
+        if (values := cells.whole_numbers(column.values)) is None:
+            return None
+        if not optional:
+            self._refuse_empty(name, column.codes)
+        return Column(column.codes, values)
 
     def _refuse_empty(self, name: str, codes: Indices) -> None:
         self.refuse(codes == EMPTY, lambda _: f"column {name!r} has no value. Fill the cell in.")
