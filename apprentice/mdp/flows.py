@@ -56,7 +56,11 @@ def minimise(cost: Vector, seconds: float, **constraints: Any) -> Any:
     """`linprog`'s answer, or None if time runs out. HiGHS's simplex fails on these LPs."""
     from scipy.optimize import linprog
 
-    options = {"time_limit": max(seconds, 0.0)}
+    # The interior-point solver takes a limit that has passed before it starts for no limit at all.
+    # Presolve can use the time up, so it is off.
+    if seconds <= 0:
+        return None
+    options = {"time_limit": seconds, "presolve": False}
     found = linprog(cost, **constraints, method="highs-ipm", options=options)
     if found.status == 1 and math.isfinite(seconds):
         return None

@@ -18,8 +18,6 @@ from apprentice.mdp.planning import ROUNDING
 from apprentice.mdp.policies import Randomised
 
 MAX_STEPS = 100_000
-PRECISION = 1e-10
-"""The residual at which a solve stops, relative to its solution."""
 
 
 class SoftPlan(NamedTuple):
@@ -40,12 +38,13 @@ class SoftPlanner:
             self.chain = _Chain(mdp.transitions[by_action], mdp.discount)
             self.values, self.visits = np.zeros(mdp.n_states), np.zeros(mdp.n_states)
 
-    def solve(self, reward: Matrix) -> SoftPlan:
+    def solve(self, reward: Matrix, precision: float = 0.0) -> SoftPlan:
+        """Solve for the values and the visits until each residual is `precision`, or rounding."""
         mdp, reward = self.mdp, np.ascontiguousarray(reward.T)
         if mdp.horizon is not None:
             return self._backward_induction(reward, mdp.horizon)
-        table, residual = self._iterate(reward)
-        visits = self._visit(table)
+        table, residual = self._iterate(reward, precision)
+        visits = self._visit(table, precision)
         # Adding the residual along the visits leaves an error of second order, for line searches.
         value = float((mdp.start * self.values + visits * residual).sum())
         return SoftPlan(Randomised(table.T, mdp.states, mdp.actions), value, (table * visits).T)
@@ -60,33 +59,35 @@ class SoftPlanner:
         table /= sums
         return table, best + np.log(sums)
 
-    def _iterate(self, reward: Matrix) -> tuple[Matrix, Vector]:
-        least, reduction = math.inf, 1e-2
+    def _iterate(self, reward: Matrix, precision: float) -> tuple[Matrix, Vector]:
+        least, care = math.inf, 1.0
         for _ in range(MAX_STEPS):
             table, values = self._backup(reward, self.values)
             residual = values - self.values
             norm, size = float(abs(residual).max()), float(abs(values).max())
             if not math.isfinite(norm):
                 raise ValueError("The values overflow. Scale the features down, or give units.")
-            if norm <= max(PRECISION * min(size, 100), 100 * ROUNDING * (size + 1)):
+            if norm <= (goal := max(precision, 100 * ROUNDING * (size + 1))):
                 return table, residual
             # Rough evaluation can cycle, and exact evaluation cannot: setbacks lead toward it.
-            reduction = 1e-2 if norm < least else max(reduction / 3, 1e-12)
+            care = 1.0 if norm < least else care / 3
             least = min(least, norm)
             self.chain.load(table, transposed=False)
-            self.values += self.chain.solver.solve(residual, min(reduction, max(norm, 1e-4)))
+            # Newton's step squares the residual, so solving more closely than that is wasted.
+            reduction = care * min(0.05, max(norm, goal / norm / 4))
+            self.values += self.chain.solver.solve(residual, max(reduction, 1e-12))
         raise RuntimeError(f"Soft planning did not converge in {MAX_STEPS:,} steps.")
 
-    def _visit(self, table: Matrix) -> Vector:
+    def _visit(self, table: Matrix, precision: float) -> Vector:
         """The x that solves x = d₀ + γ P_πᵀ x."""
         mdp, x = self.mdp, self.visits
         inflows = self.chain.load(table, transposed=True)
         for _ in range(MAX_STEPS):
             residual = mdp.start + mdp.discount * (inflows @ x) - x
-            norm, goal = float(abs(residual).sum()), max(PRECISION, 100 * ROUNDING * x.sum())
+            norm, goal = float(abs(residual).sum()), max(precision, 100 * ROUNDING * x.sum())
             if norm <= goal:
                 return np.maximum(x, 0)
-            x += self.chain.solver.solve(residual, goal / norm / 4)
+            x += self.chain.solver.solve(residual, max(goal / norm / 4, 1e-9))
         raise RuntimeError(f"Policy evaluation did not converge: its residual is {norm:.3g}.")
 
     def _backward_induction(self, reward: Matrix, horizon: int) -> SoftPlan:

@@ -18,6 +18,8 @@ RELATIVE_TOL = 1e-6
 """A feature's default tolerance, as a share of the greatest size that its expectation can have."""
 MEMORY = 100
 """The steps that L-BFGS remembers. Its own work is slight beside planning."""
+GRADIENT_ERROR = 0.003
+"""A gradient may be wrong by about this share of the least miss so far."""
 MAX_RESTARTS = 30
 
 
@@ -43,8 +45,8 @@ class MaxEnt:
         search = _Search(problem, self.max_rounds, deadline_after(self.time_limit))
         with contextlib.suppress(_Finished):
             search.run()
-        misses = abs(search.miss) / search.tol
-        name, miss = problem.matrix.mdp.feature_names[misses.argmax()], search.miss[misses.argmax()]
+        worst = (abs(search.miss) / search.tol).argmax()
+        name, miss = problem.matrix.mdp.feature_names[worst], search.miss[worst]
         state = f"After {len(search.history):,} rounds, {name!r} is off by {miss:+.3g}."
         notes: tuple[str, ...] = ()
         if not search.matched and search.out_of_reach():
@@ -54,10 +56,9 @@ class MaxEnt:
             )
         elif not search.matched:
             notes = (f"The search stopped unfinished. {state} Raise its limits, or loosen tol.",)
-        return Solution(
-            Mixture([search.policy], np.ones(1)), search.weights, search.miss + problem.target,
-            None, np.array(search.history), search.matched, notes,
-        )  # fmt: skip
+        policy, history = Mixture([search.policy], np.ones(1)), np.array(search.history)
+        row = search.miss + problem.target if search.matched else None
+        return Solution(policy, search.weights, row, None, history, search.matched, notes)
 
 
 class _Finished(Exception):
@@ -99,17 +100,22 @@ class _Search:
     def dual(self, weights: Vector) -> tuple[float, Vector]:
         """L(w) and its gradient, μ_w − μ_E."""
         problem, mdp, units = self.problem, self.problem.matrix.mdp, self.problem.matrix.units
-        policy, value, occupancy = self.planner.solve(mdp.reward(weights / units))
-        miss = mdp.expectations(occupancy) / units - problem.target
-        self.matched = bool((abs(miss) <= self.tol).all())
+        rough = GRADIENT_ERROR * min(1, float(abs(self.miss / self.scale).max())) / self.steps
+        for precision in (rough, 0.0):  # a match counts only in full precision
+            policy, value, occupancy = self.planner.solve(mdp.reward(weights / units), precision)
+            miss = mdp.expectations(occupancy) / units - problem.target
+            self.matched = bool((abs(miss) <= self.tol).all())
+            if not self.matched:
+                break
         if (distance := float(np.linalg.norm(miss))) < self.distance or self.matched:
             self.policy, self.weights, self.miss, self.distance = policy, weights, miss, distance
         return value - float(weights @ problem.target), miss
 
     def out_of_reach(self) -> bool:
         """Whether the target is above every policy under some weights that the search found."""
+        matrix, target = self.problem.matrix, self.problem.target
         return self.refuted or any(
-            self._beyond(self.problem.matrix.best_response(w)[1] - w @ self.problem.target, w)
+            self._beyond(matrix.best_response(w)[1] - float(w @ target), w)
             for w in (self.weights, -self.miss)
         )
 
