@@ -13,13 +13,11 @@ from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 from apprentice.mdp.labels import Labels, key
 from apprentice.mdp.model import MDP, Outcomes
-from apprentice.mdp.planning import Planner
+from apprentice.mdp.planning import SLACK, Planner
 from apprentice.mdp.validation import check_size, validated
 
 UNSEEN = "(unseen)"
 """The state that stands for every state not seen. Untried pairs lead there, and none leaves."""
-SLACK = 0.01
-"""Untried pairs are worse than the worst by this share of a feature's size, so they lose ties."""
 
 
 class Counts:

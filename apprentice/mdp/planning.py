@@ -23,6 +23,8 @@ PATIENCE = 30
 """After this many backups with no progress, evaluation is by factorisation."""
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 """The error of one backup, relative to the values."""
+SLACK = 0.01
+"""Untried pairs are worse than the worst by this share of a feature's size, so they lose ties."""
 
 
 class Plan(NamedTuple):
@@ -41,7 +43,11 @@ def plan(
     By default, `tol` is as small as rounding allows.
     """
     check_tolerance(tol)
-    found = Planner(mdp).solve(mdp.reward(mdp.per_feature(weights, "weights")), tol or 0.0)
+    vector = mdp.per_feature(weights, "weights")
+    reward = mdp.reward(vector)
+    if mdp.untried is not None and vector.min() < 0:  # which would make the worst look best
+        reward[mdp.untried] = mdp.reward(abs(vector) * 2 / SLACK)[mdp.untried]
+    found = Planner(mdp).solve(reward, tol or 0.0)
     if tol is not None and found.error > tol:
         warnings.warn(
             f"Rounding stopped the planner within {found.error:.3g} of the best value, short of "
