@@ -62,6 +62,8 @@ def _is_listed(found: Any) -> bool:
 def _from_trajectories(episodes: Sequence[Any]) -> Demonstrations:
     """Each has T actions, and T + 1 observations."""
     names = [getattr(episode, "id", number) for number, episode in enumerate(episodes)]
+    if len(set(names)) < len(names):  # they come from several datasets
+        names = list(range(len(names)))
     seen, taken, rewards, flags = zip(*map(_arrays, episodes), strict=True)
     for name, observations, actions, paid in zip(names, seen, taken, rewards, strict=True):
         steps = _length(actions)

@@ -23,11 +23,8 @@ def write_demos(demos: Any, path: File) -> None:
     states = list(map(_data, demos.states))
     reward = Column.of(demos.reward if demos.reward.shape[1] > 1 else demos.reward[:, 0])
     known = ~np.isnan(demos.reward).any(axis=1)
-    # Episodes picked from several sources may share a name, and would be read back as one.
-    names = list(map(_data, demos.names))
-    distinct = len(set(map(key, names))) == len(names)
     columns = {
-        "episode": Column(episode, names if distinct else range(len(names))),
+        "episode": Column(episode, list(map(_data, demos.names))),
         "state": Column(demos.state, states),
         "action": Column(demos.action, list(map(_data, demos.actions))),
         "reward": Column(np.where(known, reward.codes, EMPTY), reward.values),

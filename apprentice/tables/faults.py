@@ -29,9 +29,9 @@ class Faults:
         self._depth += 1
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._depth -= 1
-        if not self._depth:
+        if not self._depth and (kind is None or issubclass(kind, Exception)):
             self._raise()
 
     def _raise(self) -> None:

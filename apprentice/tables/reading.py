@@ -14,9 +14,8 @@ import numpy as np
 from apprentice.tables.cells import heading
 from apprentice.tables.columns import EMPTY, Column, fold
 from apprentice.tables.delimited import read_delimited
-from apprentice.tables.table import Table, check_cells, require
+from apprentice.tables.table import Table, check_bytes, check_cells, require
 
-MAX_BYTES = 2**30
 PARQUET, JSON_LINES = (".parquet", ".pq"), (".jsonl", ".ndjson")
 
 
@@ -40,11 +39,7 @@ def read_table(
     path = Path(source).expanduser()
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Give the path of one file.")
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise ValueError(
-            f"{path} has {size:,} bytes, past the limit of {MAX_BYTES:,}. "
-            "Keep fewer rows or columns."
-        )
+    check_bytes(path, path.stat().st_size)
     if path.suffix.lower() in PARQUET:
         return _frame(_parquet(path), str(path), required, wanted)
     read = _json_lines if path.suffix.lower() in (*JSON_LINES, ".json") else read_delimited

@@ -11,7 +11,8 @@ from apprentice.tables import cells, numerals
 from apprentice.tables.columns import EMPTY, Column, fold
 from apprentice.tables.faults import Faults
 
-MAX_CELLS = 200_000_000
+MAX_CELLS = 100_000_000
+MAX_BYTES = 2**30
 
 
 class MissingColumns(ValueError):
@@ -77,12 +78,12 @@ class Table:
         found = [self._columns[position] for position in self._positions.get(fold(name), ())]
         if not found:
             require(self.source, [name], self.header)
-        if len(found) > 1:
-            if len({(c.codes.tobytes(), repr(c.values)) for c in map(Column.merged, found)}) > 1:
-                raise ValueError(
-                    f"{self.source} has {len(found)} columns named {name!r}, which differ. "
-                    "Rename or remove all but one."
-                )
+        contents = ((c.codes.tobytes(), repr(c.values)) for c in map(Column.merged, found))
+        if len(found) > 1 and len(set(contents)) > 1:
+            raise ValueError(
+                f"{self.source} has {len(found)} columns named {name!r}, which differ. "
+                "Rename or remove all but one."
+            )
         return found[0]
 
     def labels(self, name: str, *, optional: bool = False) -> Column:
@@ -163,4 +164,12 @@ def check_cells(source: object, rows: int, columns: int) -> None:
         raise ValueError(
             f"{source} has {rows:,} rows of {columns:,} columns, past the limit of {MAX_CELLS:,} "
             "cells. Keep fewer rows or columns."
+        )
+
+
+def check_bytes(source: object, size: int) -> None:
+    if size > MAX_BYTES:
+        raise ValueError(
+            f"{source} has {size:,} bytes, past the limit of {MAX_BYTES:,}. "
+            "Keep fewer rows or columns, or use Parquet, which is smaller."
         )

@@ -13,6 +13,7 @@ from apprentice.archive import File, replacing
 from apprentice.tables.cells import label, plain, spell
 from apprentice.tables.columns import Column
 from apprentice.tables.reading import JSON_LINES, PARQUET, need_pyarrow
+from apprentice.tables.table import check_bytes, check_cells
 
 
 def write_table(path: File, columns: Mapping[str, Any]) -> None:
@@ -29,8 +30,11 @@ def write_table(path: File, columns: Mapping[str, Any]) -> None:
     if path.suffix.lower() in PARQUET:
         need_pyarrow(path)
     coded = {name: c if isinstance(c, Column) else Column.of(c) for name, c in columns.items()}
+    # Nothing is written that could not be read back.
+    check_cells(path, max((len(column.codes) for column in coded.values()), default=0), len(coded))
     with replacing(path) as scratch:
         writers[path.suffix.lower()](scratch, coded)
+        check_bytes(path, scratch.stat().st_size)
 
 
 def _delimited(path: Path, columns: Mapping[str, Column], separator: str) -> None:

@@ -149,7 +149,17 @@ def test_learn_takes_a_path(world, tmp_path):
 def test_states_and_rewards_in_several_columns():
     table = pd.DataFrame(
         [["b", 0, 1, 2, 7, 0.5, 1, "c", 3]],
-        columns="state_10 episode state_2 action extra reward_0 reward_1 y x".split(),
+        columns=[
+            "state_10",
+            "episode",
+            "state_2",
+            "action",
+            "extra",
+            "reward_0",
+            "reward_1",
+            "y",
+            "x",
+        ],
     )
     (step,) = ap.read_demos(table, columns={"next_state": ["x", "y"]})[0]
     assert plain(step) == ((1, "b"), 2, [0.5, 1], (3, "c"), None)
@@ -169,6 +179,12 @@ def test_a_minari_dataset(name, tmp_path, monkeypatch):
     assert list(demos) == list(ap.read_demos(tmp_path / "d.csv")) == episodes
     if name == "FrozenLake-v1":
         assert scores_agree((ap.from_gym(gym.make(name), features, discount=0.9), episodes), demos)
+
+
+def test_episodes_that_share_an_id_are_written_apart(world, tmp_path):
+    twins = [SimpleNamespace(id=0, **vars(episode)) for episode in trajectories(world[1])]
+    ap.write_demos(twins, tmp_path / "d.csv")
+    assert scores_agree(world, tmp_path / "d.csv")
 
 
 def test_dict_observations_come_as_a_dict_of_arrays():

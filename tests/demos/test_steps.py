@@ -138,7 +138,7 @@ def test_a_model_from_arrays_refuses_what_it_rules_out():
     mdp = ap.from_arrays(moves, np.eye(2), [1, 0], discount=0.9, allowed=[[1, 1], [1, 0]])
     with pytest.raises(ValueError, match=r"step 1 \(episode 0\): the model forbids state 1, act"):
         located(mdp, [(0, 0), (1, 1)])
-    with pytest.raises(ValueError, match="no step from state 1 to state 0 .* reset recorded"):
+    with pytest.raises(ValueError, match=r"no step from state 1 to state 0 .* reset recorded"):
         located(mdp, [(0, 0), (1, 0), (0, 0)])
     with pytest.raises(ValueError, match="does not end the episode in the model"):
         located(mdp, [(0, 0, 0, 1, True)])
