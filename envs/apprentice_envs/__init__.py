@@ -3,12 +3,17 @@
 Importing this module registers our environments with Gymnasium. Their code loads on first use.
 """
 
+from typing import TYPE_CHECKING
+
 import gymnasium as gym
 
 from apprentice_envs import toy_text
 from apprentice_envs.finite import AnyEnv, Expert, FeatureFunction, FiniteEnv
 
-__all__ = ["ENV_IDS", "experts", "features"]
+if TYPE_CHECKING:
+    from apprentice_envs.routing import RoutingEnv
+
+__all__ = ["ENV_IDS", "RoutingEnv", "experts", "features"]
 
 # A time limit cuts off under 1e-4 of the discounted sum, at the discount of the env's paper.
 gym.register("apprentice/Highway-v0", "apprentice_envs.highway:HighwayEnv", max_episode_steps=300)
@@ -35,3 +40,11 @@ def experts(env: AnyEnv, *, seed: int | None = None) -> dict[str, Expert]:
     if isinstance(env.unwrapped, FiniteEnv):
         return env.unwrapped.experts()
     return toy_text.experts(env.unwrapped, seed)
+
+
+def __getattr__(name: str) -> "type[RoutingEnv]":
+    if name != "RoutingEnv":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from apprentice_envs.routing import RoutingEnv
+
+    return RoutingEnv
