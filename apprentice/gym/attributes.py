@@ -69,7 +69,8 @@ def start_distribution(base: Any, start: Any, number: Numbers) -> Any:
     states = number.labels
     if isinstance(start, list | np.ndarray) and np.shape(start) == (len(states),):
         return start
-    one = not isinstance(start, Mapping) or set(start) == set(getattr(number.space, "spaces", ()))
+    names = set(number.space.spaces) if isinstance(number.space, spaces.Dict) else None
+    one = not isinstance(start, Mapping) or set(start) == names
     chances: Iterable[tuple[Any, float]] = [(start, 1)] if one else start.items()
     vector = np.zeros(len(states))
     for state, chance in chances:

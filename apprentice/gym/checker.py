@@ -48,7 +48,7 @@ class Check:
         return iter(dataclasses.asdict(self).items())
 
     def __str__(self) -> str:
-        effort = f"{self.steps:,} steps tried {self.pairs_tried:,} of {self.pairs:,} pairs"
+        effort = f"steps: {self.steps:,}; pairs tried: {self.pairs_tried:,} of {self.pairs:,}"
         verdict = "agrees with" if self else "does not describe"
         text = f"The model {verdict} the env ({effort}; p = {self.p_value:.2g})."
         return text if self else f"{text}\n{self.problem}"
