@@ -1,0 +1,39 @@
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+from matplotlib.image import imread
+
+import apprentice as ap
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    def run(name):
+        script = str(Path(__file__).parents[2] / "examples" / f"{name}.py")
+        monkeypatch.setattr(sys, "argv", [script, "--out", str(tmp_path)])
+        return runpy.run_path(script, run_name="__main__")
+
+    return run
+
+
+def test_custom_env(run, tmp_path):
+    names = run("custom_env")
+    assert names["real"] == pytest.approx(names["result"].apprentice, abs=0.4)
+    saved = ap.learn(names["mdp"], tmp_path / "operator.csv")
+    assert saved.expert == pytest.approx(names["result"].expert)
+
+
+def test_routing(run, tmp_path):
+    flows = run("routing")["flows"]["Apprentice"]
+    assert sum(share for (_, v), share in flows.items() if v == (8, 6)) == pytest.approx(
+        1, abs=1e-3
+    )
+    assert imread(tmp_path / "routing.png").std() > 0
+
+
+def test_icu_sepsis(run):
+    names = run("icu_sepsis")
+    assert names["target"][0] == pytest.approx(0.781845, abs=1e-6)
+    assert names["best"][0] == pytest.approx(0.875142, abs=1e-6)
