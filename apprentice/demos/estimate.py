@@ -13,8 +13,8 @@ from apprentice.demos.tails import mean_tail, tail_weights
 
 ESTIMATORS = ("model", "mean")
 FOLDS = 5
-DOUBT = 2.0
-"""β is 0 until its square is this many times its variance."""
+DOUBT = 1.0
+"""β is shrunk by this times its variance, over its value."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
-from apprentice.demos.clone import Clone
+from apprentice.demos.clone import PRIOR, Clone, default_actions
 from apprentice.demos.episodes import UNKNOWN
 from apprentice.demos.tails import tail_weights
 from apprentice.mdp import kernels
@@ -37,7 +37,9 @@ class Luck:
         shape = (fold.max() + 1, len(clone.pairs))
         cell = fold[steps.episode] * shape[1] + clone.position
         self.counts = np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
-        self.flows = np.bincount(cell, discounting.data, self.counts.size).reshape(shape)
+        cell = fold[steps.episode] * mdp.n_states + steps.state
+        visits = np.bincount(cell, discounting.data, shape[0] * mdp.n_states)
+        self.visits = visits.reshape(shape[0], -1)
         self.paid = np.zeros_like(sums)
         """The part of luck that needs no V: the features, less their expectations."""
         if mdp.outcomes is not None:
@@ -60,12 +62,14 @@ class Luck:
         successors = max(mdp.transitions.nnz / mdp.allowed.size, 2)
         self.room = int(WORK / (successors * mdp.n_features * (mdp.horizon or SWEEPS)))
         """How many states a V may have."""
+        self.default = default_actions(mdp)[0] if mdp.n_states <= self.room else None
+        """Not planned for a large model, whose V is on visited states alone."""
 
     def of(self, held: Mask) -> tuple[Matrix, Matrix]:
         """The luck and the tail γᵀ V(s_T) of each episode in the `held` folds."""
         mdp, (episodes,) = self.clone.mdp, np.nonzero(held[self.fold])
         luck, tails = self.paid[episodes], np.zeros((len(episodes), mdp.n_features))
-        if not held.all() and len(core := self._core(self.flows[~held].sum(axis=0))):
+        if not held.all() and len(core := self._core(held)):
             local = np.full(mdp.n_states, len(core))
             local[core] = np.arange(len(core))
             values = self._values(core, local, held)
@@ -74,13 +78,16 @@ class Luck:
             _walk(rows, mdp.discount, self.record, episodes, local, values, luck, tails)
         return luck, tails
 
-    def _core(self, flows: Vector) -> Indices:
-        """The states to solve on, or none if those that there is room for hold few visits."""
+    def _core(self, held: Mask) -> Indices:
+        """Every state, or else the most visited of those that several folds visit.
+
+        If these hold under half of the visits, V would remove little luck, so there are none.
+        """
         mdp = self.clone.mdp
         if mdp.n_states <= self.room:
             return np.arange(mdp.n_states)
-        visits = np.bincount(self.clone.pairs // mdp.n_actions, flows)
-        (core,) = np.nonzero(visits)
+        visits = self.visits[~held].sum(axis=0)
+        (core,) = np.nonzero((self.visits[~held] > 0).sum(axis=0) > 1)
         if len(core) > self.room:
             core = np.sort(core[np.argpartition(-visits[core], self.room)[: self.room]])
         return core if visits[core].sum() > visits.sum() / 2 else core[:0]
@@ -88,12 +95,14 @@ class Luck:
     def _values(self, core: Indices, local: Indices, held: Mask) -> Matrix:
         """V as (times, core + 1, n). The last state stands for the rest, and keeps its guess."""
         clone, mdp = self.clone, self.clone.mdp
-        recorded, default = clone.chances(self.counts[~held].sum(axis=0))
+        prior = 0 if self.default is None else PRIOR
+        recorded, default = clone.chances(self.counts[~held].sum(axis=0), prior)
         row = local[clone.pairs // mdp.n_actions]
         inside = (row < len(core)) & (recorded > 0)
-        row = np.append(row[inside], np.arange(len(core)))
-        pairs = np.append(clone.pairs[inside], core * mdp.n_actions + clone.default[0, core])
-        chances = np.append(recorded[inside], default[core])
+        row, pairs, chances = row[inside], clone.pairs[inside], recorded[inside]
+        if self.default is not None:
+            row, chances = np.append(row, core), np.append(chances, default)
+            pairs = np.append(pairs, core * mdp.n_actions + self.default)
         policy = sparse.csr_array((chances, (row, np.arange(len(row)))))
         reward = dense(policy @ mdp.features[mdp.feature_rows(pairs)])
         moves = mdp.transitions[pairs]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.demos.clone import Clone
+from apprentice.demos.clone import SMALL, Clone, default_actions
 from apprentice.demos.episodes import UNKNOWN
 from apprentice.demos.steps import Steps
 from apprentice.mdp import kernels
@@ -14,8 +14,8 @@ from apprentice.mdp.features import dense
 from apprentice.mdp.planning import duration
 from apprentice.mdp.policies import Randomised
 
-TOL = 1e-9
-"""The error of the mean tail, relative to a feature's greatest size on one step."""
+TOL = 1e-7
+"""The error of the mean tail on a large model, relative to a feature's greatest size on one step."""
 
 
 def tail_weights(steps: Steps) -> Vector:
@@ -35,11 +35,15 @@ def mean_tail(clone: Clone) -> Vector:
     recorded, default = clone.chances(np.bincount(clone.position).astype(np.float64))
     shown = np.zeros(mdp.allowed.shape)
     shown.ravel()[clone.pairs] = recorded
-    untried = np.zeros_like(mdp.allowed) if mdp.untried is None else mdp.untried
+    untried = np.zeros_like(mdp.allowed) if mdp.untried is None else mdp.untried.copy()
+    if mdp.untried is not None and mdp.states.default is not None:
+        untried[mdp.states.default] = True
+    total = float(mass.sum())
+    actions = default_actions(mdp, max(total, TOL))
 
     def policy(now: int) -> Matrix:
         table = shown.copy()
-        table[np.arange(mdp.n_states), clone.default[now]] += default
+        table[np.arange(mdp.n_states), actions[now]] += default
         return table
 
     flows = np.zeros(mdp.allowed.shape)
@@ -54,11 +58,12 @@ def mean_tail(clone: Clone) -> Vector:
             flow[untried] = visits[:] = 0
             taken = np.flatnonzero(flow).astype(np.uint32)
             kernels.push(rows, taken, mdp.discount * flow.ravel()[taken], visits)
-    elif (total := mass.sum()) > 0:
+    elif total > 0:
         onward = replace(mdp, start=np.bincount(state, mass, mdp.n_states) / total)
         table = policy(0)
         tried = Randomised(table * ~untried, mdp.states, mdp.actions)
-        flows = total * Evaluator(onward).visits(tried, TOL / max(total, TOL))[:, None] * table
+        tol = 0.0 if mdp.n_states <= SMALL else TOL / max(total, TOL)
+        flows = total * Evaluator(onward).visits(tried, tol)[:, None] * table
         lost += flows[untried].sum()
     tail = mdp.expectations(flows * ~untried)
     (times,) = np.nonzero(lost)

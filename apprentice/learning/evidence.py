@@ -51,6 +51,8 @@ def gather(mdp: MDP, steps: Steps | None, policy: Mixture) -> Evidence:
         pairs = float(mdp.untried[mdp.allowed].mean())
         share = float(visits[mdp.untried].sum() / visits.sum())
     low, high = mdp.feature_range
+    if mdp.outcomes is not None:  # without an estimated model's penalties
+        low, high = mdp.outcomes.features.min(axis=0), mdp.outcomes.features.max(axis=0)
     sums = weigh(mdp.features, np.ones(n))[mdp.feature_rows(np.flatnonzero(mdp.allowed))]
     fixed_sum = bool(np.ptp(sums) <= SAME * (high - low).max()) and not mdp.ends
     return Evidence(*found, reach(mdp), low, high, _twins(mdp), mdp.ends, fixed_sum, pairs, share)
