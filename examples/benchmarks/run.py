@@ -1,0 +1,226 @@
+"""Time apprentice against its peers. Each figure is a ratio of medians from this one run.
+
+    python examples/benchmarks/run.py [JOB ...]
+
+It needs the `bench` extra and an otherwise idle machine. With no names, it runs every job.
+"""
+
+import argparse
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import peers
+from memory import bellman_bandwidth, peak_memory
+from workloads import choices, garnet, recording, regions, terrain
+
+import apprentice as ap
+from apprentice.demos.estimate import estimate
+from apprentice.demos.steps import locate
+
+README_JOB = ["learn", "FrozenLake8x8-v1", Path(__file__).parents[1] / "data" / "frozen_lake.csv"]
+
+
+def race(*makers, repeats=5):
+    """Each job's median seconds and last answer. Jobs take turns, so that drift hits all alike.
+
+    A maker prepares its job, untimed, for every repeat.
+    """
+    seconds, answers = [[] for _ in makers], [None] * len(makers)
+    for _ in range(repeats):
+        for i, make in enumerate(makers):
+            job = make()
+            time.sleep(0.2)  # the last job's OpenMP and BLAS threads spin for a while
+            began = time.perf_counter()
+            answers[i] = job()
+            seconds[i].append(time.perf_counter() - began)
+    return list(map(statistics.median, seconds)), answers
+
+
+def planning(work):
+    mdp = work.model()
+    return lambda: ap.plan(mdp, work.weights, tol=peers.EPSILON)
+
+
+def learning(work, target, **options):
+    mdp = work.model()
+    return lambda: ap.learn(mdp, target=target, tol=work.tol, **options)
+
+
+def best_setting(peer, work, settings):
+    seconds, _ = race(*(lambda k=k: peer(work, k) for k in settings), repeats=1)
+    return settings[np.argmin(seconds)]
+
+
+def plan_against_peers(name, work, settings):
+    a, b = (best_setting(peer, work, settings) for peer in (peers.quantecon, peers.mdp_solver))
+    (ours, *theirs), policies = race(
+        lambda: planning(work), lambda: peers.quantecon(work, a), lambda: peers.mdp_solver(work, b)
+    )
+    values = [ap.evaluate(work.model(), policy) @ work.weights for policy in policies]
+    assert np.ptp(values) <= peers.EPSILON, values
+    rivals = f"QuantEcon {theirs[0]:.3g} s (k = {a}), mdpsolver {theirs[1]:.3g} s (k = {b})"
+    return [(f"plan, {name}", f"{ours:.3g} s", rivals, f"{min(theirs) / ours:.1f}× faster")]
+
+
+def learn_against_lp(name, work):
+    target = work.target()
+    (ours, theirs), (result, value) = race(
+        lambda: learning(work, target), lambda: peers.lpal(work, target), repeats=3
+    )
+    assert result.margin - 1e-6 <= value <= result.upper_bound + 1e-6
+    assert result.upper_bound - result.margin <= work.tol
+    return [
+        (f"learn, {name}", f"{ours:.3g} s", f"LP {theirs:.3g} s", f"{theirs / ours:.1f}× faster")
+    ]
+
+
+def million(out):
+    work = terrain(1000, 0.95)
+    target, k = work.target(), best_setting(peers.quantecon, work, (10, 20, 40))
+    (ours, theirs), (result, policy) = race(
+        lambda: learning(work, target), lambda: peers.quantecon(work, k), repeats=3
+    )
+    assert result.upper_bound - result.margin <= work.tol
+    mdp = work.model()
+    assert np.allclose(ap.evaluate(mdp, result.policy), result.apprentice, 0, work.tol / 100)
+    assert (ap.evaluate(mdp, policy) - target) @ work.weights >= result.margin
+    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+        peak, arrays = fresh.apply(peak_memory, (target,))
+    rival = f"one QuantEcon solve {theirs:.3g} s (k = {k})"
+    return [
+        ("learn, terrain 1,000²", f"{ours:.3g} s", rival, f"{ours / theirs:.2f}× its time"),
+        ("its peak memory", f"{peak / 1e6:.0f} MB", f"the model's arrays {arrays / 1e6:.0f} MB",
+         f"{peak / arrays:.2f}×"),
+    ]  # fmt: skip
+
+
+def scaling(out):
+    sizes, seconds = (32, 100, 316, 1000), []
+    for size in sizes:
+        work = terrain(size, 0.95)
+        target = work.target()
+        seconds += race(lambda work=work, target=target: learning(work, target), repeats=3)[0]
+    states = np.square(sizes)
+    _, ax = plt.subplots(figsize=(5.5, 3.6), layout="constrained")
+    ax.loglog(states, seconds, "o-", label="learn")
+    ax.loglog(states, states * seconds[-1] / states[-1], ":", color="grey", label="in proportion")
+    ax.set(xlabel="states", ylabel="seconds", title="Terrain, γ = 0.95, 8 features")
+    ax.legend(frameon=False)
+    plt.savefig(out / "scaling.png", dpi=110)
+    return [
+        (f"learn, terrain {big:,}²", f"{slow:.3g} s", f"itself at {small}², {quick:.3g} s",
+         f"{slow / quick:.1f}× the time")
+        for small, big, quick, slow in zip(sizes, sizes[1:], seconds, seconds[1:], strict=False)
+    ]  # fmt: skip
+
+
+def reading(out):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "steps.csv"
+        mdp, episodes = recording(path, steps=1_000_000)
+        (plain, full, theirs), (sums, _, table) = race(
+            lambda: lambda: locate(mdp, ap.read_demos(path)).sums(),
+            lambda: lambda: estimate(locate(mdp, ap.read_demos(path))),
+            lambda: lambda: pd.read_csv(path),
+        )
+    assert len(sums) == episodes
+    assert np.isclose(sums.sum(), table.reward @ 0.99 ** table.groupby("episode").cumcount())
+    return [
+        (f"{job} a million steps", f"{ours:.3g} s", f"pandas.read_csv {theirs:.3g} s",
+         f"{ours / theirs:.2f}× its time")
+        for job, ours in (("read and score", plain), ("read, score and correct", full))
+    ]  # fmt: skip
+
+
+def startup(out):
+    def command(*arguments, **variables):
+        env = os.environ | variables
+        return lambda: lambda: subprocess.run(arguments, check=True, capture_output=True, env=env)
+
+    job = (Path(sys.executable).with_name("apprentice"), *README_JOB, "--discount", "0.99")
+    imports = command(sys.executable, "-c", "import numba, scipy.optimize, gymnasium, pandas")
+    with tempfile.TemporaryDirectory() as cache:
+        (first,), _ = race(command(*job, NUMBA_CACHE_DIR=cache), repeats=1)
+        (ours, theirs), _ = race(command(*job, NUMBA_CACHE_DIR=cache), imports)
+    return [
+        ("the README's job", f"{ours:.3g} s", f"imports alone {theirs:.3g} s",
+         f"{ours / theirs:.2f}× its time"),
+        ("its first run", f"{first:.3g} s", "the second", f"{first - ours:.1f} s of compilation"),
+    ]  # fmt: skip
+
+
+def maxent(out):
+    work = regions(128, 0.9)
+    target = work.target()
+    (soft, exact), (result, _) = race(
+        lambda: learning(work, target, method="maxent"), lambda: learning(work, target), repeats=3
+    )
+    assert abs(result.advantage).max() <= work.tol
+    rival = f"exact {exact:.3g} s"
+    return [("maxent, regions 128²", f"{soft:.3g} s", rival, f"{soft / exact:.1f}× its time")]
+
+
+def fitting(out):
+    samples = choices(100_000), choices(1_000_000)
+    (small, large), _ = race(*(lambda s=s: lambda: ap.fit(*s) for s in samples), repeats=3)
+    rival = f"itself on 1e5, {small:.3g} s"
+    return [("fit, 1e6 situations", f"{large:.3g} s", rival, f"{large / small:.1f}× the time")]
+
+
+def bandwidth(out):
+    kernel, machine = bellman_bandwidth(terrain(1000, 0.95))
+    rival = f"streaming the same arrays {machine / 1e9:.1f} GB/s"
+    return [
+        ("Bellman kernel, 1,000²", f"{kernel / 1e9:.1f} GB/s", rival, f"{kernel / machine:.0%}")
+    ]
+
+
+JOBS = {
+    "grid": lambda _: plan_against_peers("grid 512²", regions(512, 0.99), (10, 20, 50, 100)),
+    "garnet": lambda _: plan_against_peers("Garnet 1e5", garnet(100_000, 0.99), (3, 5, 10, 20)),
+    "terrain": lambda _: learn_against_lp("terrain 64²", terrain(64, 0.95)),
+    "regions": lambda _: learn_against_lp("regions 64²", regions(64, 0.9)),
+    "features": lambda _: learn_against_lp("regions 48², 2,304 features", regions(48, 0.9, 1)),
+    **{
+        job.__name__: job
+        for job in (million, scaling, reading, startup, maxent, fitting, bandwidth)
+    },
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
+    parser.add_argument("--out", type=Path, default=Path("output/benchmarks"))
+    options = parser.parse_args()
+    if unknown := set(options.jobs) - set(JOBS):
+        parser.error(f"no job {', '.join(unknown)}; choose from {', '.join(JOBS)}")
+    options.out.mkdir(parents=True, exist_ok=True)
+
+    for size in (16, 208):  # compile every side's kernels, in both precisions
+        work = terrain(size, 0.5)
+        peers.quantecon(work, 20)()
+        learning(work, work.target())()
+        learning(work, work.target(), method="maxent")()
+    ap.fit(*choices(100))
+
+    lines = ["| job | apprentice | against | ratio |", "|---|---|---|---|"]
+    print(*lines, sep="\n")
+    for name in options.jobs or JOBS:
+        for row in JOBS[name](options.out):
+            lines.append(f"| {' | '.join(row)} |")
+            print(lines[-1], flush=True)
+    (options.out / "benchmarks.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
