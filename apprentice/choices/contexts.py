@@ -5,6 +5,8 @@ import numpy as np
 from apprentice.arrays import Matrix, Vector
 from apprentice.choices.sample import Sample
 
+NOISE = 1e-14
+
 
 class Situation:
     """One matrix R, for a round of Algorithms 1–3."""
@@ -37,7 +39,10 @@ class WholeSample:
         sizes = reach(sample.options, sample.offsets, sample.scores)
         self.bound: Vector = sizes.max(axis=0)
         """The greatest |option − score| on each objective, in its own units."""
-        self.scale: Vector = sizes.mean(axis=0) / self.units
+        # Where all options agree, a mixed choice's score differs from them by rounding alone.
+        # The solver measures each objective in its own scale, so it would chase that noise.
+        self._varies = sizes.mean(axis=0) > NOISE * abs(sample.scores).mean(axis=0)
+        self.scale: Vector = self._varies * sizes.mean(axis=0) / self.units
         self._last: tuple[Vector, Vector] | None = None
 
     def best_response(self, weights: Vector, tol: float = 0.0) -> tuple[Vector, float]:
@@ -51,5 +56,5 @@ class WholeSample:
         if self._last is None or self._last[0] is not choice:
             sample = self.sample
             row = mean_advantage(sample.options, sample.offsets, sample.scores, choice)
-            self._last = choice, row / self.units
+            self._last = choice, self._varies * row / self.units
         return self._last[1]

@@ -37,7 +37,7 @@ class Objectives:
 
     @classmethod
     def read(cls, data: Mapping[str, Any]) -> "Objectives":
-        return cls.of(data["objectives"], data["less"]).measured_in(data["units"])
+        return cls.of(list(data["objectives"]), data["less"]).measured_in(data["units"])
 
     def __len__(self) -> int:
         return len(self.names)

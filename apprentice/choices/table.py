@@ -114,8 +114,14 @@ def _frame(table: Table, objectives: Objectives) -> Any:
 
     measured = set(map(fold, objectives.names))
     return pd.DataFrame(
-        {h: table.numbers(h) if fold(h) in measured else _kept(table, h) for h in table.header}
+        {h: (_measured if fold(h) in measured else _kept)(table, h) for h in table.header}
     )
+
+
+def _measured(table: Table, name: str) -> Any:
+    """An objective's numbers. A price of 90 does not come back as 90.0."""
+    values = table.numbers(name)
+    return values.astype(np.int64) if ((values % 1 == 0) & (abs(values) < 2**53)).all() else values
 
 
 def _kept(table: Table, name: str) -> Any:
