@@ -92,6 +92,8 @@ def fold(name: object) -> str:
 
 def _digits(part: NDArray[Any]) -> tuple[Any, int]:
     """Numbers in [0, base) that are equal where `part` is, and the base."""
+    if len(part) and part.dtype.kind == "f" and np.isnan(part).all():
+        return 0, 1
     if len(part) and part.dtype.kind in "bi":
         low, high = int(part.min()), int(part.max())
         if high - low < 2**24:

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -25,12 +26,11 @@ def read_delimited(
     text: str, source: str, required: Sequence[str], wanted: Callable[[str], bool]
 ) -> Table:
     """Rows are numbered as a spreadsheet shows them, from 1, with the header and empty rows."""
-    lines = text.split("\n", HEADER_WITHIN)
-    line, separator, header = _header(lines[:HEADER_WITHIN], required)
+    lines = [found[0] for found in itertools.islice(re.finditer("(?m)^.*", text), HEADER_WITHIN)]
+    line, separator, header = _header(lines, required)
     require(source, required, header)
     used = [i for i, name in enumerate(header) if name and wanted(name)]
-    body = "\n".join(lines[line:])
-    del lines
+    body = text[sum(map(len, lines[:line])) + line :]
     columns = _columns(body, source, line, separator, len(header), used)
 
     blank = np.all([column.codes == EMPTY for column in columns], axis=0)
@@ -81,15 +81,18 @@ def _columns(
     import pandas as pd
 
     data = body.encode()
-    n_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) + (body[-1:] != "\n")
+    n_lines = _count(data, "\n") + (body[-1:] != "\n")
+    n_separators = _count(data, separator)
 
     def parse(width: int, types: dict[int, str], only: list[int] | None = None) -> Any:
         check_cells(source, n_lines, width)
         first = separator * (width - 1) + "\n"  # it fixes the width, whatever the first row holds
+        # Reading in chunks is faster, but pandas may not check the width of a chunk's first row.
+        regular = n_separators == n_lines * (width - 1) and '"' not in body
         return pd.read_csv(
             io.BytesIO(first.encode() + data), sep=separator, header=None, usecols=only,
             dtype={i: types.get(i, "S1") for i in range(width)}, na_filter=False,
-            skip_blank_lines=False, skipinitialspace=True, low_memory=False,
+            skip_blank_lines=False, skipinitialspace=True, low_memory=regular,
         ).iloc[1:]  # fmt: skip
 
     # A cell of under 8 bytes is hashed as one integer, several times faster than as text.
@@ -110,6 +113,10 @@ def _columns(
     return [column for column in columns.values() if column is not None]
 
 
+def _count(data: bytes, mark: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))
+
+
 def _column(cells: Any, dtype: str | None) -> Column | None:
     """None if some cell was too long for `dtype`."""
     import pandas as pd
@@ -119,7 +126,8 @@ def _column(cells: Any, dtype: str | None) -> Column | None:
     if dtype == "O":
         column = Column.of(cells)
     else:
-        codes, packed = pd.factorize(np.ascontiguousarray(cells, dtype).view(np.uint64))
+        words = np.ascontiguousarray(cells, dtype).view(np.uint64)
+        codes, packed = pd.factorize(words, size_hint=1024)
         if packed.view(np.uint8)[7::8].any():
             return None
         column = Column(codes, list(map(bytes.decode, packed.view(dtype).tolist())))
