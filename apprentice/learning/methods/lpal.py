@@ -73,6 +73,8 @@ def _max_min(problem: Problem, deadline: float) -> tuple[NDArray[np.float64], Ve
     mass = float(flows.source.max())
     features = sparse.diags_array(1 / (scale * matrix.units)) @ flows.features()
     states, pairs = flows.balance.shape
+    # With B free, the interior point can wrongly find the LP infeasible. This floor never binds.
+    floor = ((matrix.bounds()[0] - problem.target).min() / scale.min() - duration(flows.mdp)) / mass
     found = minimise(
         np.append(np.zeros(pairs), -1),
         deadline - time.monotonic(),
@@ -80,7 +82,7 @@ def _max_min(problem: Problem, deadline: float) -> tuple[NDArray[np.float64], Ve
         b_ub=-problem.target / scale / mass,
         A_eq=sparse.hstack([flows.balance, sparse.csr_array((states, 1))]),
         b_eq=flows.source / mass,
-        bounds=np.column_stack([np.append(np.zeros(pairs), -np.inf), np.full(pairs + 1, np.inf)]),
+        bounds=np.column_stack([np.append(np.zeros(pairs), floor), np.full(pairs + 1, np.inf)]),
     )
     if found is None:
         return None

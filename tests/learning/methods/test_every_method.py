@@ -76,11 +76,12 @@ def test_the_margin_is_true_and_the_bound_holds(method, kind):
     assert scaled.margin == pytest.approx(result.margin, abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    "method", [*(m(max_rounds=2) for m in ITERATIVE), *(m(time_limit=0) for m in [*ITERATIVE, MWAL, LPAL]),
-               *(MWAL(planner=p, time_limit=0) for p in ("value-iteration", "policy-iteration", "lp"))],
-    ids=str,
-)  # fmt: skip
+LIMITED = [method(max_rounds=2) for method in ITERATIVE]
+LIMITED += [method(time_limit=0) for method in [*ITERATIVE, MWAL, LPAL]]
+LIMITED += [MWAL(planner=p, time_limit=0) for p in ("value-iteration", "policy-iteration", "lp")]
+
+
+@pytest.mark.parametrize("method", LIMITED, ids=str)
 def test_a_limit_is_reported_and_the_result_is_still_true(method):
     mdp = random_mdp(0, states=30, features=5)
     target = expert_of(mdp)

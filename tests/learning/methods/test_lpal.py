@@ -32,6 +32,22 @@ def test_the_driving_games_value(target, value):
     assert result.margin == pytest.approx(value, abs=1e-6)
 
 
+def test_a_gridworld_that_the_interior_point_called_infeasible_with_a_free_margin():
+    env = GridworldEnv(24, seed=0)
+    mdp = ap.from_gym(env, discount=0.99)
+    demos = ap.rollout(env, ap.plan(mdp, env.true_weights), episodes=1, seed=0)
+    result = ap.learn(mdp, demos, method="lpal", estimator="mean")
+    assert result.upper_bound - result.margin < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_features_a_million_times_apart(seed):
+    mdp, units = random_mdp(seed, states=20), [1e-3, 1, 1e3]
+    result = ap.learn(mdp, method="lpal", units=units)
+    assert result.converged
+    assert result.margin == pytest.approx(ap.learn(mdp, units=units).margin, rel=1e-4)
+
+
 def test_a_failure_of_the_solver_is_not_taken_for_an_answer(monkeypatch):
     failure = optimize.OptimizeResult(status=4, message="Numerical difficulties.", x=None)
     monkeypatch.setattr(optimize, "linprog", lambda *_, **__: failure)
