@@ -11,7 +11,7 @@ not be accurate, so it is solved loosely, and only on the most visited states of
 import numpy as np
 from scipy import sparse
 
-from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.arrays import Indices, Mask, Matrix
 from apprentice.demos.clone import PRIOR, Clone, default_actions
 from apprentice.demos.episodes import UNKNOWN
 from apprentice.demos.tails import tail_weights

@@ -15,7 +15,7 @@ from apprentice.mdp.planning import duration
 from apprentice.mdp.policies import Randomised
 
 TOL = 1e-7
-"""The error of the mean tail on a large model, relative to a feature's greatest size on one step."""
+"""The mean tail's error on a large model, relative to a feature's greatest size on a step."""
 
 
 def tail_weights(steps: Steps) -> Vector:

@@ -1,0 +1,121 @@
+import dataclasses
+import re
+
+import numpy as np
+import pytest
+
+import apprentice as ap
+from tests.episodes import chain, recorded
+
+
+def choice(*options, names=None):
+    """One step, with a row of features for each action."""
+    return ap.from_arrays(
+        np.ones((1, len(options), 1)), [options], [1], discount=1, horizon=1, feature_names=names
+    )
+
+
+def picks(*actions):
+    return recorded([[(0, action, None, 0, False)] for action in actions])
+
+
+def said(result):
+    return " ".join(str(result).split())
+
+
+GAME = choice([0, 0], [1, 2], names=["a", "b"])
+
+
+def test_a_proven_win():
+    text = said(ap.learn(GAME, picks(*[0, 1] * 100)))
+    assert "a 0.5 1 +0.5 ± 0.07 +0.3" in text  # 1.97 · 0.5/√200
+    assert "Better than the expert on every feature, by at least 0.3" in text
+    assert "The margin is limited by a." in text
+
+
+def test_the_forecast_number_of_episodes_settles_it():
+    mdp, actions = choice([0, 0], [3, 1], [1, 3]), [0, 1, 1, 2, 2]
+    text = said(ap.learn(mdp, picks(*actions)))
+    more = int(re.search(r"Not distinguishable .* about (\d+) more episodes", text)[1])
+    assert "Better than" in said(ap.learn(mdp, picks(*actions * (more // 5 + 3))))
+    assert "Not distinguishable" in said(ap.learn(mdp, picks(*actions * (more // 6))))
+
+
+def test_a_tie_with_gains_elsewhere():
+    text = said(ap.learn(choice([1, 0], [1, 1], [0, 0], names=["a", "b"]), picks(0)))
+    assert "No policy can do better" in text
+    assert "the policy still gains on b" in text
+    assert "± ?" in text
+
+
+def test_an_unreachable_target():
+    text = said(ap.learn(GAME, target=[2, 0]))
+    assert "No policy can do better than the target" in text
+    assert "negative because no policy reaches the target" in text
+    assert "±" not in text
+
+
+def test_only_the_upper_bound_proves_that_no_policy_is_better():
+    text = said(ap.learn(GAME, picks(0, 0), method="cloning"))
+    assert "No policy" not in text
+    assert "The cloning method fell short of its bound" in text
+
+
+def test_no_expert_and_the_methods_own_notes():
+    text = said(dataclasses.replace(ap.learn(GAME), notes=("It stopped early.",)))
+    assert "There is no expert" in text
+    assert "It stopped early." in text
+
+
+def test_cut_episodes_are_reported():
+    mdp = ap.from_arrays(np.ones((1, 1, 1)), [[1]], [1], discount=0.99)
+    assert "make up 37% of" in said(ap.learn(mdp, recorded([[(0, 0, None, 0, False)] * 100] * 3)))
+    for steps in 100, 700:
+        text = said(
+            ap.learn(mdp, recorded([[(0, 0, None, 0, False)] * steps] * 3), estimator="mean")
+        )
+        assert "Warning: 3 of 3 episodes stopped before the end" in text
+        assert "more episodes like these would not settle it" in text
+
+
+def test_constant_duplicated_and_lopsided_features_are_flagged():
+    mdp = choice([1, 1, 2, 900], [1, 3, 6, 500], names=["one", "x", "twice", "vast"])
+    text = said(ap.learn(mdp))
+    assert "Constant, so the same for every policy: one." in text
+    assert "Duplicates, up to scale: x and twice." in text
+    assert "The scale of vast is 300 times that of x" in text
+    assert "The scale" not in said(ap.learn(mdp, units={"vast": 300}))
+    assert not re.search("Constant|Duplicates|scale", said(ap.learn(choice([1, 0], [0, 2]))))
+
+
+def test_an_estimated_model_reports_what_is_untried():
+    demos = recorded([[(s, 0, 1.0, s + 1, False) for s in range(10)]])
+    result = ap.learn(ap.from_demos(demos, lambda step: [step.reward], discount=0.9), demos)
+    assert result.untried_share == pytest.approx(0.9**10)
+    assert "for this model only" in said(result)
+    assert "35% of the policy's occupancy" in said(result)
+    assert ap.learn(chain()).untried_share == 0
+
+
+def test_names_stay_text():
+    text = str(ap.learn(choice([0, 0], [1, 2], names=["\x1b[2Ja\nb", "\u202ec"]), picks(0)))
+    assert all(line.isprintable() for line in text.split("\n"))
+    assert text.count(r"\x1b[2Ja\nb") >= 2
+
+
+@pytest.mark.parametrize(("n", "shown"), [(64, 64), (300, 100)])
+def test_many_features_stay_readable(n, shown):
+    lines = str(ap.learn(choice(np.zeros(n), np.ones(n)), picks(0, 1, 0))).split("\n")
+    assert sum(line.startswith("feature_") for line in lines) == shown
+    assert len(lines) < shown + 20
+    assert max(map(len, lines)) <= 88
+
+
+def test_plain_data_is_enough_to_print_and_to_guarantee():
+    result = ap.learn(GAME, picks(0, 1, 1, 0, 0))
+    assert "evidence" not in vars(result)  # nothing slow is done until it is needed
+    bare = dataclasses.replace(result, mdp=None, steps=None, policy=None, gathered=result.evidence)
+    assert str(bare) == str(result)
+    assert bare.guarantee(0.7) == result.guarantee(0.7)
+    for value in *vars(result.evidence).values(), *vars(result.estimate).values():
+        assert isinstance(value, np.ndarray | str | int | float | None)
