@@ -17,7 +17,7 @@ NOISE = 0.1
 
 
 def frozen_lake(env: FrozenLakeEnv) -> FeatureFunction:
-    """`goal` is 1 on arrival, `safety` −1 on falling into a hole, and `speed` −1 a step."""
+    """`goal` is 1 on arrival, and `safety` −1 on falling into a hole."""
     # From the map, since `reward_schedule` can make the rewards anything.
     tiles = np.asarray(env.desc)
     goals, holes = (set(np.flatnonzero(tiles == tile).tolist()) for tile in (b"G", b"H"))
@@ -26,7 +26,6 @@ def frozen_lake(env: FrozenLakeEnv) -> FeatureFunction:
         return {
             "goal": 1.0 if step.next_state in goals else 0.0,
             "safety": -1.0 if step.next_state in holes else 0.0,
-            "speed": -1.0,
         }
 
     return features

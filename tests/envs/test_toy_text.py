@@ -38,8 +38,8 @@ def totals(env, actions, state=None):
 
 def test_frozen_lake_on_a_custom_map():
     env = make("FrozenLake", desc=["SFG", "HFF"], is_slippery=False)
-    assert totals(env, [2, 2]) == {"goal": 1, "safety": 0, "speed": -2}
-    assert totals(env, [0, 0, 1]) == {"goal": 0, "safety": -1, "speed": -3}
+    assert totals(env, [2, 2]) == {"goal": 1, "safety": 0}
+    assert totals(env, [0, 0, 1]) == {"goal": 0, "safety": -1}
 
 
 def test_cliff_walking_with_one_fall():
