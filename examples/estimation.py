@@ -23,8 +23,7 @@ parser.add_argument("--out", type=Path, default=Path("output/estimation"))
 parser.add_argument("--quick", action="store_true", help="few seeds, small grids, loose claims")
 options = parser.parse_args()
 quick = options.quick
-seeds, trials, side = (6, 6, 8) if quick else (400, 1000, 128)
-rng = np.random.default_rng(0)
+seeds, trials, side = (6, 6, 8) if quick else (200, 1000, 128)
 
 
 def world(name, discount=0.99, **settings):
@@ -37,8 +36,9 @@ def world(name, discount=0.99, **settings):
     return mdp, 0.9 * best.probabilities + 0.1 / mdp.n_actions, env.spec.max_episode_steps or 1000
 
 
-def simulate(mdp, expert, limit, episodes):
+def simulate(mdp, expert, limit, episodes, seed=0):
     """Episodes drawn from the model, all at once, which is far quicker than `ap.rollout`."""
+    rng = np.random.default_rng(seed)
     if (listed := mdp.outcomes) is None:
         rows = mdp.transitions
         first, chance, arrival = rows.indptr, rows.data, rows.indices
@@ -66,7 +66,7 @@ def simulate(mdp, expert, limit, episodes):
 
 def samples(case, episodes, count):
     for done in range(0, count, 50):
-        batch = simulate(*case, episodes * min(50, count - done))
+        batch = simulate(*case, episodes * min(50, count - done), seed=done)
         yield from (batch[i : i + episodes] for i in range(0, len(batch), episodes))
 
 
@@ -95,6 +95,7 @@ for name, case, episodes, target in [
     ("CliffWalkingSlippery", world("CliffWalkingSlippery"), 20, 1.1),
     ("Highway", world("Highway", 0.9), 20, 1.1),
     ("Gridworld", world("Gridworld", size=side), 20, 1.1),
+    ("Gridworld, small", world("Gridworld", size=4 if quick else 16), 20, 1.1),
 ]:
     plain, default = errors(case, episodes, seeds)
     ratio = ratios[name] = (default + 1e-9) / (plain + 1e-9)  # either may be mere rounding
@@ -106,7 +107,7 @@ sizes = [3, 10] if quick else [3, 10, 30, 100, 300]
 figure = Figure(figsize=(10, 3.4), layout="constrained")
 panels = {"FrozenLake8x8": big_lake, "FrozenLake, cut at 15 steps": cut_lake, "rainy Taxi": rainy}
 for axes, (name, case) in zip(figure.subplots(1, 3), panels.items(), strict=True):
-    curves = np.array([errors(case, size, seeds // 2) for size in sizes])
+    curves = np.array([errors(case, size, seeds) for size in sizes])
     for i, feature in enumerate(case[0].feature_names):
         axes.loglog(sizes, curves[:, 0, i], "--", color=f"C{i}")
         axes.loglog(sizes, curves[:, 1, i], "o-", color=f"C{i}", markersize=4, label=feature)
@@ -132,7 +133,7 @@ for name, case, episodes in [
 ]:
     truth, slack = ap.evaluate(*case[:2]), []
     for demos in samples(case, episodes, trials):
-        result = ap.learn(case[0], demos, tol=1e-3)
+        result = ap.learn(case[0], demos, tol=0.01)
         claims = result.margin, result.guarantee(0.95), result.guarantee(0.95, approximate=True)
         slack.append((result.apprentice - truth).min() - np.array(claims))
     held, distance = (np.array(slack) >= -1e-9).mean(axis=0), np.mean(slack, axis=0)

@@ -52,7 +52,8 @@ def default_actions(mdp: MDP, weight: float = 1.0) -> Indices:
 def reach(mdp: MDP) -> Vector:
     """The greatest size of each feature's sum, were one pair repeated until the episode ends."""
     if not mdp.ends:
-        return np.maximum(*map(abs, mdp.feature_range)) * duration(mdp)
+        size: Vector = np.abs(mdp.feature_range).max(axis=0)
+        return size * duration(mdp)
     leaving = np.maximum(1 - mdp.discount * (1 - mdp.ending), 1 / duration(mdp))
     repeats = (mdp.allowed.ravel() / leaving).reshape(mdp.features.shape[0], -1).max(axis=1)
     return dense(abs(sparse.diags_array(repeats) @ mdp.features).max(axis=0)).ravel()

@@ -13,8 +13,6 @@ from apprentice.demos.tails import mean_tail, tail_weights
 
 ESTIMATORS = ("model", "mean")
 FOLDS = 5
-DOUBT = 1.0
-"""β is shrunk by this times its variance, over its value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +31,8 @@ class Estimate:
 
     @property
     def mean(self) -> Vector:
-        return self.scores.mean(axis=0)
+        mean: Vector = self.scores.mean(axis=0)
+        return mean
 
 
 def estimate(steps: Steps, estimator: str = "model") -> Estimate:
@@ -86,12 +85,16 @@ def _correction(luck: Matrix, other_sums: Matrix, other_luck: Matrix) -> Matrix:
 
 
 def _slope(sums: Matrix, luck: Matrix) -> Vector:
-    """Each feature's least-squares β in [0, 1], shrunk to 0 unless it stands out from its error."""
-    sums = sums - sums.mean(axis=0)
-    m = len(sums)
+    """Each feature's least-squares β in [0, 1], shrunk toward 0 where it is in doubt.
+
+    It is in doubt if it hardly stands out from its error, or if a few episodes decide it.
+    """
+    m, sums = len(sums), sums - sums.mean(axis=0)
     size = (luck**2).sum(axis=0)
     size[size == 0] = np.inf
     slope = (sums * luck).sum(axis=0) / size * m / (m - 1)
     noise = ((sums - slope * luck) ** 2).sum(axis=0) / (m - 1) / size
-    shrunk: Vector = slope - DOUBT * noise / np.where(slope > 0, slope, np.inf)
-    return shrunk.clip(0, 1)
+    shrunk = (slope - noise / np.where(slope > 0, slope, np.inf)).clip(0, 1)
+    leverage = ((luck**2 / size) ** 2).sum(axis=0)  # 1/k if k episodes have equal say
+    guarded: Vector = shrunk * (1 - leverage)
+    return guarded

@@ -6,7 +6,7 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.demos.clone import reach
-from apprentice.demos.regrets import regrets
+from apprentice.demos.regrets import Regrets, regrets
 from apprentice.demos.steps import Steps
 from apprentice.mdp.evaluation import occupancy
 from apprentice.mdp.features import weigh
@@ -44,7 +44,7 @@ class Evidence:
 def gather(mdp: MDP, steps: Steps | None, policy: Mixture) -> Evidence:
     """With demonstrations, this plans once for each feature."""
     n = mdp.n_features
-    found = (np.zeros(n), np.empty((0, n)), np.zeros(n)) if steps is None else regrets(steps)
+    found = regrets(steps) if steps else Regrets(np.zeros(n), np.empty((0, n)), np.zeros(n))
     pairs, share = None, 0.0
     if mdp.untried is not None:
         visits = occupancy(mdp, policy)

@@ -27,7 +27,8 @@ def proven_means(samples: Matrix, risk: float) -> Vector:
 
 def approximate_means(samples: Matrix, risk: float) -> Vector:
     """The same by Student's t, which can fail on few or skewed samples."""
-    return samples.mean(axis=0) - half_widths(samples, risk / samples.shape[1])
+    means: Vector = samples.mean(axis=0)
+    return means - half_widths(samples, risk / samples.shape[1])
 
 
 def half_widths(samples: Matrix, risk: float) -> Vector:
