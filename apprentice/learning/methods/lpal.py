@@ -68,13 +68,14 @@ class LPAL:
 def _max_min(problem: Problem, deadline: float) -> tuple[NDArray[np.float64], Vector] | None:
     """The occupancy, up to a factor, and the multipliers. None if time runs out."""
     matrix, flows = problem.matrix, Flows(problem.matrix.mdp)
-    # HiGHS's tolerances are absolute, so each feature, and the likeliest start, is scaled to 1.
-    scale = np.where(matrix.scale > 0, matrix.scale, matrix.scale.max() or 1)
+    # HiGHS's tolerances are absolute, and its interior point strays if the multipliers are large.
+    # So the likeliest start, and the greatest size of each feature's expectation, are scaled to 1.
+    scale = np.where(matrix.scale > 0, matrix.scale, matrix.scale.max() or 1) * duration(flows.mdp)
     mass = float(flows.source.max())
     features = sparse.diags_array(1 / (scale * matrix.units)) @ flows.features()
     states, pairs = flows.balance.shape
-    # With B free, the interior point can wrongly find the LP infeasible. This floor never binds.
-    floor = ((matrix.bounds()[0] - problem.target).min() / scale.min() - duration(flows.mdp)) / mass
+    # The interior point is steadier with no free variable. This floor on B never binds.
+    floor = ((matrix.bounds()[0] - problem.target).min() / scale.min() - 1) / mass
     found = minimise(
         np.append(np.zeros(pairs), -1),
         deadline - time.monotonic(),

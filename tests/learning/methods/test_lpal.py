@@ -32,10 +32,14 @@ def test_the_driving_games_value(target, value):
     assert result.margin == pytest.approx(value, abs=1e-6)
 
 
-def test_a_gridworld_that_the_interior_point_called_infeasible_with_a_free_margin():
-    env = GridworldEnv(24, seed=0)
+@pytest.mark.parametrize("number", [0, 1, 4])
+def test_gridworlds_on_which_a_badly_scaled_lp_is_called_infeasible(number):
+    rng = np.random.default_rng([0, number])
+    env = GridworldEnv(24, seed=rng)
     mdp = ap.from_gym(env, discount=0.99)
-    demos = ap.rollout(env, ap.plan(mdp, env.true_weights), episodes=1, seed=0)
+    demos = ap.rollout(
+        env, ap.plan(mdp, env.true_weights), episodes=1, seed=int(rng.integers(2**31))
+    )
     result = ap.learn(mdp, demos, method="lpal", estimator="mean")
     assert result.upper_bound - result.margin < 1e-6
 
