@@ -1,0 +1,121 @@
+"""The flags that commands share, and the reading of their values."""
+
+import ast
+import contextlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from apprentice.tables import fold
+from apprentice.tables.reading import JSON_LINES, PARQUET, need_pyarrow
+
+TABLES = (".csv", ".tsv", *JSON_LINES, *PARQUET)
+WORDS = {"true": True, "false": False, "none": None, "null": None}
+ENV_HELP = "A Gymnasium id, module:Env-v0 or file.py:Class."
+FUNCTION = "FILE.py:FUNCTION"
+
+Pairs = list[str] | None
+
+
+def option(metavar: str, text: str, **settings: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, **settings)
+
+
+def each(metavar: str, text: str) -> Any:
+    return option(metavar, f"{text} Repeat it for each.")
+
+
+EnvName = Annotated[str, typer.Argument(metavar="ENV", help=ENV_HELP)]
+EnvArgs = Annotated[Pairs, each("KEY=VALUE", "An argument of the env.")]
+Features = Annotated[
+    str | None, option(FUNCTION, "Your features of a step, in place of the ready ones.")
+]
+State = Annotated[
+    str | None, option(FUNCTION, "For an explored env: turns an observation into a state.")
+]
+Start = Annotated[
+    str | None, option("STATE", "Where episodes start, or a {state: probability} dict.")
+]
+Seed = Annotated[int, option("N", "For all that is random.", min=0)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def split(pairs: Pairs, flag: str, example: str) -> Iterator[tuple[str, str]]:
+    for pair in pairs or ():
+        name, equals, text = pair.partition("=")
+        if not (name.strip() and equals):
+            raise ValueError(f"{flag} takes a name and a value, as in {example}, not {pair!r}.")
+        yield name.strip(), text.strip()
+
+
+def keywords(pairs: Pairs, flag: str = "--env-arg") -> dict[str, Any]:
+    example = "is_slippery=false" if flag == "--env-arg" else "rounds=100"
+    return {name: value(text, flag) for name, text in split(pairs, flag, example)}
+
+
+def value(text: str, flag: str) -> Any:
+    """A literal as JSON or Python writes it, and else the text itself. Nothing is run."""
+    if text.lower() in WORDS:
+        return WORDS[text.lower()]
+    for read in (json.loads, ast.literal_eval):
+        with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError):
+            return read(text)
+    if text.startswith(("[", "(", "{")):
+        raise ValueError(
+            f"{flag} cannot read {text!r}. Quote the text within a list, and the whole for the "
+            """shell, as in '["SF", "FG"]'."""
+        )
+    return text
+
+
+def numbers(pairs: Pairs, names: Sequence[str], flag: str) -> dict[str, float] | None:
+    """NAME=X pairs, with each name spelt as the feature is."""
+    spelling = {fold(name): name for name in names} | {name: name for name in names}
+    found = {}
+    for pair in pairs or ():
+        name, _, number = pair.rpartition("=")
+        try:
+            found[spelling.get(name) or spelling[fold(name)]] = float(number)
+        except (KeyError, ValueError):
+            raise ValueError(
+                f"{flag} takes one of the features {list(names)} and a number, as in "
+                f"{names[0]}=2.5, not {pair!r}."
+            ) from None
+    return found or None
+
+
+def check_outputs(
+    inputs: Iterable[Path | None], **outputs: tuple[Path | None, Sequence[str]]
+) -> None:
+    """Refuse now what could not be written later. Each output is a path and its suffixes."""
+    taken = {path.expanduser(): "an input" for path in inputs if path}
+    for name, (path, suffixes) in outputs.items():
+        if path is None:
+            continue
+        flag, suffix = f"--{name.replace('_', '-')}", path.suffix.lower()
+        for other, role in taken.items():
+            if _same(path, other):
+                raise ValueError(f"{flag} would overwrite {other}, {role}. Give it another name.")
+        if suffix == ".py":  # any module of the user's may be an input
+            raise ValueError(f"{flag} would write to a Python file, {path}. Give it another name.")
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{flag} needs a file's name, but {path} is a folder or a device.")
+        if not path.parent.is_dir():
+            raise ValueError(f"{flag} cannot write {path}: there is no folder {path.parent}.")
+        if not os.access(path.parent, os.W_OK):
+            raise ValueError(f"{flag} cannot write {path}: its folder is read-only.")
+        if suffixes and suffix not in suffixes:
+            raise ValueError(f"{flag} cannot write {path}: end it in {' or '.join(suffixes)}.")
+        if suffixes and suffix in PARQUET:
+            need_pyarrow(path)
+        taken[path] = f"which {flag} writes"
+
+
+def _same(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return one.resolve() == other.resolve()
