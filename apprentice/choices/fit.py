@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from apprentice.arrays import Matrix, Seed, Vector
 from apprentice.choices.contexts import Situation, WholeSample
-from apprentice.choices.objectives import Objectives, PerObjective
+from apprentice.choices.objectives import Objectives
 from apprentice.choices.performance import Performance
 from apprentice.choices.rule import QUICK_WORK, Rule, decide
 from apprentice.choices.sample import Sample, as_sample
 from apprentice.game import exact
 from apprentice.game.adversaries import Name, Opponent
 from apprentice.game.loop import play
+from apprentice.named import Named
 
 
 def fit(
@@ -26,10 +27,10 @@ def fit(
     method: str = "exact",
     choices: Any = None,
     objectives: Sequence[str] | None = None,
-    units: PerObjective | None = None,
-    prior: PerObjective | None = None,
+    units: Named | None = None,
+    prior: Named | None = None,
     adversary: Name = "adahedge",
-    bound: PerObjective | None = None,
+    bound: Named | None = None,
     seed: Seed = None,
 ) -> Rule:
     """A rule that beats the mentor on its worst objective by as much as the method can find.
@@ -85,8 +86,8 @@ def _exactly(sample: Sample) -> Rule:
 def _by_hedge(
     sample: Sample,
     adversary: Name,
-    prior: PerObjective | None,
-    bound: PerObjective | None,
+    prior: Named | None,
+    bound: Named | None,
     seed: Seed,
 ) -> Rule:
     objectives, units, whole = sample.objectives, sample.objectives.units, WholeSample(sample)

@@ -5,14 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from apprentice.arrays import Matrix, Vector
-
-LARGEST = 1e100
-"""No sum of such values overflows."""
-
-PerObjective = ArrayLike | Mapping[str, float]
+from apprentice.named import LARGEST, Named, units_of, vector_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,38 +45,18 @@ class Objectives:
     def data(self) -> dict[str, Any]:
         return {"objectives": list(self.names), "less": self.less, "units": self.units.tolist()}
 
-    def measured_in(self, units: PerObjective | None) -> "Objectives":
+    def measured_in(self, units: Named | None) -> "Objectives":
         """With these units. One that a mapping leaves out stays as it is."""
         if units is None:
             return self
         if isinstance(units, Mapping):
             units = {**dict(zip(self.names, self.units, strict=True)), **units}
-        vector = self.vector(units, "units")
-        if vector.min() < 1 / LARGEST:
-            raise ValueError(
-                f"The unit of {self.names[vector.argmin()]!r} is {vector.min():g}, but must be "
-                "positive. If less of it is better, negate the objective."
-            )
-        return replace(self, units=vector)
+        return replace(self, units=units_of(units, self.names, "objective"))
 
-    def vector(self, values: PerObjective, what: str) -> Vector:
-        """A user's number for each objective, given in order or by name."""
-        if hasattr(values, "items"):
-            named = {str(name): value for name, value in values.items()}
-            if set(named) != set(self.names):
-                raise ValueError(
-                    f"`{what}` names {list(named)}, but the objectives are {list(self.names)}."
-                )
-            values = [named[name] for name in self.names]
-        vector = np.atleast_1d(numbers(values, f"`{what}`")).copy()
-        if vector.shape != (len(self),) or not in_range(vector):
-            raise ValueError(
-                f"`{what}` must hold one finite number for each of the {len(self)} objectives "
-                f"({', '.join(self.names[:8])}), but is {np.array2string(vector, threshold=8)}."
-            )
-        return vector
+    def vector(self, values: Named, what: str) -> Vector:
+        return vector_of(values, self.names, what, "objective")
 
-    def bound(self, given: PerObjective) -> Vector:
+    def bound(self, given: Named) -> Vector:
         """A user's bound on |option − score|: one number, or one for each objective."""
         same = isinstance(given, int | float | np.number)
         bound = self.vector(np.full(len(self), given) if same else given, "bound")

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from apprentice import archive
 from apprentice.arrays import Matrix, Vector
 from apprentice.choices.contexts import Situation
-from apprentice.choices.objectives import Objectives, PerObjective
+from apprentice.choices.objectives import Objectives
 from apprentice.choices.sample import as_options, distribution
 from apprentice.game.adversaries import Name, Opponent, check_adversary
 from apprentice.game.loop import Round, respond, settle
+from apprentice.named import Named
 
 KIND = "learner"
 
@@ -30,11 +31,11 @@ class OnlineLearner:
         self,
         objectives: int | Sequence[str],
         *,
-        units: PerObjective | None = None,
-        prior: PerObjective | None = None,
+        units: Named | None = None,
+        prior: Named | None = None,
         adversary: Name = "adahedge",
         horizon: int | None = None,
-        bound: PerObjective | None = None,
+        bound: Named | None = None,
     ) -> None:
         check_adversary(adversary, prior)
         if (prior is not None or adversary == "hedge") and (horizon is None or bound is None):
@@ -88,7 +89,7 @@ class OnlineLearner:
         self._pending = options, move
         return mixture(options, np.array([0, len(options)]), move.choice[None], np.ones(1))
 
-    def observe(self, *, choice: Any = None, score: PerObjective | None = None) -> None:
+    def observe(self, *, choice: Any = None, score: Named | None = None) -> None:
         """End the round with the mentor's `choice`, an index or a distribution, or its `score`."""
         if self._pending is None:
             raise ValueError("There is no situation to observe. Call choose(matrix) first.")

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from apprentice import archive
 from apprentice.arrays import Matrix, Seed, Vector
-from apprentice.choices.objectives import Objectives, PerObjective
+from apprentice.choices.objectives import Objectives
 from apprentice.choices.performance import Performance
 from apprentice.choices.sample import Sample, as_options, as_sample
 from apprentice.choices.table import recommendations
+from apprentice.named import Named
 
 KIND = "rule"
 QUICK_WORK = 5e9
@@ -177,7 +178,7 @@ def performance(
     scores: ArrayLike | None = None,
     *,
     choices: Any = None,
-    units: PerObjective | None = None,
+    units: Named | None = None,
 ) -> Performance:
     """Perf of any rule on any data, given as for `fit`.
 

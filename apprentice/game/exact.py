@@ -112,6 +112,8 @@ class _Search(Generic[Choice]):
         if not self.repeated:
             self.choices.append(choice)
             master.add(row)
+            if len(self.choices) == 1:  # an answer to fall back on, should the LP ever fail
+                self.mixture, self.dual, self.advantage = np.ones(1), self.proof, row
             self._mix()
         at_rounding = self.repeated and weights is self.dual
         if (

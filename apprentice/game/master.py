@@ -36,7 +36,7 @@ class Master:
         none = np.empty(0, np.int32)
         lp.addRows(n, np.zeros(n), np.full(n, np.inf), 0, none, none, np.empty(0))
         lp.addRow(1, 1, 0, none, np.empty(0))
-        lp.addCol(-1, -np.inf, np.inf, n, self._constraints[:n], -scale.min() / scale)
+        lp.addCol(-1, -np.inf, np.inf, n, self._constraints[:n], self._slopes())
 
     def add(self, row: Vector) -> None:
         self.rows = np.vstack([self.rows, row])
@@ -47,8 +47,8 @@ class Master:
     def hold(self, objectives: Mask, floors: Vector) -> None:
         """From now on, keep these objectives at their floors, and raise the worst of the rest."""
         self.free, self.floors = self.free & ~objectives, np.where(objectives, floors, self.floors)
-        slopes = self.free * -self.scale[self.free].min() / self.scale
-        for i, (slope, floor) in enumerate(zip(slopes, self.floors / self.scale, strict=True)):
+        bounds = self.floors / self.scale
+        for i, (slope, floor) in enumerate(zip(self._slopes(), bounds, strict=True)):
             self._lp.changeCoeff(i, 0, slope)
             self._lp.changeRowBounds(i, floor, np.inf)
 
@@ -67,3 +67,8 @@ class Master:
                 return mixture / mixture.sum(), weights / weights.sum()
             self._lp.clearSolver()  # a warm start can fail where a cold one does not
         return None
+
+    def _slopes(self) -> Vector:
+        """The column of t, in the smallest free scale. HiGHS would drop a slope much below 1e-9."""
+        slopes: Vector = -np.maximum(self.scale[self.free].min() / self.scale, 1e-9) * self.free
+        return slopes

@@ -2,11 +2,9 @@
 
 import dataclasses
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from apprentice.arrays import Seed, Vector
 from apprentice.demos.estimate import ESTIMATORS, estimate
@@ -20,16 +18,17 @@ from apprentice.learning.result import Result
 from apprentice.mdp.evaluation import evaluate
 from apprentice.mdp.model import MDP
 from apprentice.mdp.planning import check_tolerance
+from apprentice.named import Named, units_of
 
 
 def learn(
     mdp: MDP,
     demos: Any = None,
     *,
-    target: ArrayLike | Mapping[str, float] | None = None,
+    target: Named | None = None,
     method: str | Method = "exact",
     estimator: str = "model",
-    units: ArrayLike | Mapping[str, float] | None = None,
+    units: Named | None = None,
     tol: float | None = None,
     seed: Seed = None,
     progress: Progress | None = None,
@@ -50,7 +49,7 @@ def learn(
     if (estimator := str(estimator).lower()) not in ESTIMATORS:
         raise ValueError(f"There is no estimator {estimator!r}. Give {' or '.join(ESTIMATORS)}.")
     check_tolerance(tol)
-    solver, scale = _method(method), _units(mdp, units)
+    solver, scale = _method(method), units_of(units, mdp.feature_names, "feature")
     steps = None if demos is None else locate(mdp, read_demos(demos))
     sample = None if steps is None else estimate(steps, estimator)
     expert = np.zeros(mdp.n_features) if target is None else mdp.per_feature(target, "target")
@@ -86,6 +85,15 @@ def learn(
             "seed": int(seed) if isinstance(seed, int | np.integer) else None,
         },
         estimate=sample,
+        shortfall=solution.shortfall,
+        origin={
+            "env": None,
+            "kwargs": {},
+            "max_episode_steps": None,
+            **mdp.origin,
+            "discount": mdp.discount,
+            "horizon": mdp.horizon,
+        },
         mdp=mdp,
         steps=steps,
     )
@@ -100,19 +108,6 @@ def _method(method: str | Method) -> Method:
             "or an object such as ap.methods.Exact(time_limit=60)."
         )
     return method
-
-
-def _units(mdp: MDP, units: ArrayLike | Mapping[str, float] | None) -> Vector:
-    if units is None or isinstance(units, Mapping):
-        units = {**dict.fromkeys(mdp.feature_names, 1.0), **(units or {})}
-    vector = mdp.per_feature(units, "units")
-    if not (vector > 0).all():
-        name = mdp.feature_names[vector.argmin()]
-        raise ValueError(
-            f"The unit of {name!r} is {vector.min():g}, but must be positive. "
-            "If less of it is better, negate the feature."
-        )
-    return vector
 
 
 def _any_bound(problem: Problem, row: Vector) -> float:

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.mdp.features import FeatureFunction, Table, dense, total, weigh
 from apprentice.mdp.labels import Labels
+from apprentice.named import Named, vector_of
 
 Sparse: TypeAlias = sparse.csr_array
 
@@ -115,21 +115,8 @@ class MDP:
         by_state = self.features.shape[0] == self.n_states
         return total(self.features, occupancy.sum(axis=1) if by_state else occupancy.ravel())
 
-    def per_feature(self, values: ArrayLike | Mapping[str, float], what: str) -> Vector:
-        """A user's number for each feature, given in order or by name, as a checked vector."""
-        names = list(self.feature_names)
-        if hasattr(values, "keys"):
-            named: dict[str, float] = dict(values)  # type: ignore[arg-type]
-            if set(named) != set(names):
-                raise ValueError(f"`{what}` names {list(named)}, but the features are {names}.")
-            values = [named[name] for name in names]
-        vector = np.atleast_1d(np.array(values, dtype=np.float64))
-        if vector.shape != (len(names),) or not np.isfinite(vector).all():
-            raise ValueError(
-                f"`{what}` must hold one finite number for each of the {len(names)} features "
-                f"({', '.join(names[:8])}), but is {np.array2string(vector, threshold=8)}."
-            )
-        return vector
+    def per_feature(self, values: Named, what: str) -> Vector:
+        return vector_of(values, self.feature_names, what, "feature")
 
     def show_pair(self, pair: int | np.integer) -> str:
         state, action = divmod(int(pair), self.n_actions)

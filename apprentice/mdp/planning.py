@@ -2,12 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Mapping
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from apprentice.arrays import Matrix, Vector
 from apprentice.mdp import kernels
@@ -15,6 +13,7 @@ from apprentice.mdp.linear import LinearSolver
 from apprentice.mdp.mixing import Mixer
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
+from apprentice.named import Named
 
 MAX_BACKUPS = 100_000
 ROUGH = 0.2
@@ -35,9 +34,7 @@ class Plan(NamedTuple):
     """In no state is the policy further than this from the best."""
 
 
-def plan(
-    mdp: MDP, weights: ArrayLike | Mapping[str, float], *, tol: float | None = None
-) -> Deterministic:
+def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic:
     """A policy whose value for the reward `weights`·φ is within `tol` of the best, in every state.
 
     By default, `tol` is as small as rounding allows.

@@ -56,7 +56,7 @@ def name(cell: Any) -> Any:
     """An identifier. "3.0" is 3, but "1.10" and "1.1" stay two names."""
     if not isinstance(cell, str):
         return label(cell)
-    text = cell.strip()
+    text = cell.strip().replace("\N{NO-BREAK SPACE}", " ")  # the two look alike in a spreadsheet
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
     return label(text) if text.startswith(("'", '"', "(")) else text or None

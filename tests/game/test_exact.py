@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import nnls
+from scipy.optimize import linprog, nnls
 
 from apprentice.game import exact
 from apprentice.game.context import ExplicitMatrix
@@ -38,3 +38,14 @@ def test_projection_matches_moreaus_decomposition(seed):
     point, cuts = rng.random(12), rng.normal(size=(4, 12))
     polar = np.vstack([cuts, -np.eye(12)]).T
     assert project(point, cuts) == pytest.approx(point - polar @ nnls(polar, point)[0], abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_vanishing_scale_alone_decides(seed):
+    """Beside the first column the others are vast, so they act as constraints."""
+    entries = np.random.default_rng(seed).normal(size=(50, 4))
+    entries -= entries.mean(axis=0)
+    found = exact.solve(ExplicitMatrix(entries * [1e-13, 1, 1, 1]), np.zeros(4))
+    best = linprog(-entries[:, 0], -entries[:, 1:].T, np.zeros(3), np.ones((1, 50)), [1])
+    assert found.converged
+    assert found.advantage.min() * 1e13 == pytest.approx(-best.fun, rel=1e-5)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apprentice.tables import joint, read_table, write_table
-from apprentice.tables.cells import label, plain, spell
+from apprentice.tables.cells import label, name, plain, spell
 
 TEXT = st.text() | st.text("01.,;-=+e'\"()[]{}:\\ \t\nxNA") | st.sampled_from(["true", "inf", "NA"])
 FRACTIONS = st.floats(allow_nan=False).filter(lambda x: not x.is_integer())
@@ -82,3 +82,7 @@ def test_joint_codes_are_equal_just_where_the_rows_are(scale):
     codes, examples = joint(list(rows.T))
     assert (rows[examples][codes] == rows).all()
     assert len(examples) == len(set(map(tuple, rows)))
+
+
+def test_a_no_break_space_does_not_make_another_name():
+    assert name("trip\N{NO-BREAK SPACE}1") == name("trip 1")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from apprentice.game import exact
+from apprentice.learning.methods.limits import check_limits
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Mixture
 
@@ -18,8 +19,7 @@ class Exact:
     name = "exact"
 
     def __post_init__(self) -> None:
-        if self.max_rounds < 1 or not (self.time_limit is None or self.time_limit >= 0):
-            raise ValueError(f"{self} needs max_rounds ≥ 1 and time_limit ≥ 0.")
+        check_limits(self, self.max_rounds, self.time_limit)
 
     def solve(self, problem: Problem) -> Solution:
         found = exact.solve(

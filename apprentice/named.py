@@ -1,0 +1,45 @@
+"""A user's number for each feature or objective, given in order or by name."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from apprentice.arrays import Vector
+
+Named = ArrayLike | Mapping[str, float]
+
+LARGEST = 1e100
+"""No sum of such values overflows."""
+
+
+def vector_of(values: Named, names: Sequence[str], what: str, kind: str) -> Vector:
+    """The argument `what` in the order of `names`. `kind` is "feature" or "objective"."""
+    if hasattr(values, "items"):
+        named = {str(name): value for name, value in values.items()}
+        if set(named) != set(names):
+            raise ValueError(f"`{what}` names {list(named)}, but the {kind}s are {list(names)}.")
+        values = [named[name] for name in names]
+    try:
+        vector = np.atleast_1d(np.array(values, dtype=np.float64))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"`{what}` is not an array of numbers: {error}") from None
+    if vector.shape != (len(names),) or not (abs(vector) <= LARGEST).all():
+        raise ValueError(
+            f"`{what}` must hold one finite number for each of the {len(names)} {kind}s "
+            f"({', '.join(names[:8])}), but is {np.array2string(vector, threshold=8)}."
+        )
+    return vector
+
+
+def units_of(units: Named | None, names: Sequence[str], kind: str) -> Vector:
+    """Positive units. One that is left out is 1."""
+    if units is None or isinstance(units, Mapping):
+        units = {**dict.fromkeys(names, 1.0), **(units or {})}
+    vector = vector_of(units, names, "units", kind)
+    if vector.min() < 1 / LARGEST:
+        raise ValueError(
+            f"The unit of {names[vector.argmin()]!r} is {vector.min():g}, but must be positive. "
+            f"If less of it is better, negate the {kind}."
+        )
+    return vector
