@@ -24,7 +24,10 @@ from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
 from apprentice.mdp.planning import plan
 from apprentice.mdp.policies import Policy
+from apprentice.report import plot
+from apprentice.report.export import write_policy
 from apprentice.report.graph import to_networkx
+from apprentice.report.page import write_report
 
 __all__ = [
     "MDP",
@@ -47,10 +50,13 @@ __all__ = [
     "methods",
     "performance",
     "plan",
+    "plot",
     "read_choices",
     "read_demos",
     "regret",
     "rollout",
     "to_networkx",
     "write_demos",
+    "write_policy",
+    "write_report",
 ]

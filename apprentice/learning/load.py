@@ -1,16 +1,28 @@
 """Anything that was saved, by its kind."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from apprentice import archive
 from apprentice.choices import online, rule
-
-READERS: dict[str, archive.Reader[Any]] = {
-    rule.KIND: rule.read_rule,
-    online.KIND: online.read_learner,
-}
+from apprentice.learning import restore, save
+from apprentice.learning.result import Result
 
 
-def load(path: archive.File) -> Any:
-    """The object whose `save` wrote this file. Loading runs no code from the file."""
-    return archive.read(path, READERS)
+def load(path: archive.File, *, state: Callable[[Any], Any] | None = None) -> Any:
+    """The object whose `save` wrote this file. Loading runs no code from the file.
+
+    If the result's model was built with a `state` function, its policies need that function again.
+    """
+    if state is not None and not callable(state):
+        raise TypeError(f"`state` must be a function of an observation, not {state!r}.")
+    readers: dict[str, archive.Reader[Any]] = {
+        save.KIND: partial(restore.read_result, state=state),
+        rule.KIND: rule.read_rule,
+        online.KIND: online.read_learner,
+    }
+    loaded = archive.read(path, readers)
+    if state is not None and not (isinstance(loaded, Result) and loaded.policy.states.observe):
+        raise ValueError(f"What {path} holds was not built with a state function. Drop state=.")
+    return loaded

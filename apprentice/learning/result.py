@@ -5,18 +5,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
+from apprentice.archive import File
 from apprentice.arrays import Matrix, Vector
 from apprentice.demos.estimate import Estimate
 from apprentice.demos.steps import Steps
+from apprentice.learning import display
 from apprentice.learning.comparison import CONFIDENCE, Comparison
+from apprentice.learning.details import Live, Saved
 from apprentice.learning.evidence import Evidence, gather
+from apprentice.learning.save import save
 from apprentice.learning.text import text
 from apprentice.learning.verdict import FOR_THIS_MODEL
-from apprentice.mdp.evaluation import stationary
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture, Randomised
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,10 +45,16 @@ class Result:
     method: str
     settings: Mapping[str, Any]
     estimate: Estimate | None
-    mdp: MDP
+    shortfall: Vector | None
+    """If the method promises one: advantage ≥ best margin · units − shortfall, on each feature."""
+    origin: dict[str, Any]
+    """Where the model came from: `env`, `kwargs`, `max_episode_steps`, `discount`, `horizon`, …"""
+    mdp: MDP | None
+    """None in a loaded result, which has `gathered` and `saved` instead."""
     steps: Steps | None
     gathered: Evidence | None = None
     """The evidence, for a result that has no model or episodes to gather it from."""
+    saved: Saved | None = None
 
     def __repr__(self) -> str:
         return (
@@ -53,6 +65,17 @@ class Result:
     def __str__(self) -> str:
         return text(self)
 
+    def _repr_html_(self) -> str:
+        return display.notebook(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each feature. `error` and `at_least` are at 95% confidence, as printed."""
+        return display.frame(self)
+
+    def save(self, path: File) -> None:
+        """`ap.load` reads it back, to act, print and report with no model at hand."""
+        save(self, path)
+
     @property
     def advantage(self) -> Vector:
         return self.apprentice - self.expert
@@ -62,10 +85,10 @@ class Result:
         """The worst advantage, with each feature in its unit."""
         return float((self.advantage / self.units).min())
 
-    @cached_property
+    @property
     def stationary(self) -> Randomised:
         """A policy that draws an action at each step, with the mixture's occupancy."""
-        return stationary(self.mdp, self.policy)
+        return self.details.stationary
 
     def guarantee(self, confidence: float = CONFIDENCE, *, approximate: bool = False) -> float:
         """A lower bound on the margin over the true expert, which holds with this probability.
@@ -89,7 +112,11 @@ class Result:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self.gathered or gather(self.mdp, self.steps, self.policy)
+        return self.gathered or gather(cast(MDP, self.mdp), self.steps, self.policy)
+
+    @cached_property
+    def details(self) -> Live | Saved:
+        return self.saved or Live(self, cast(MDP, self.mdp))
 
     @cached_property
     def comparison(self) -> Comparison:

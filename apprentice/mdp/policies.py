@@ -2,13 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from apprentice.arrays import Indices, Seed, Vector
 from apprentice.mdp.labels import Labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NEGLIGIBLE = 1e-12
+"""An action less likely than this has no row in a policy's table."""
+MAX_ROWS = 20_000_000
 
 
 class Policy(ABC):
@@ -41,6 +48,23 @@ class Policy(ABC):
         size = f"{len(self.states):,} states, {len(self.actions):,} actions"
         return f"{type(self).__name__}({size}{horizon})"
 
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each `state`, with its `action`, in the environment's own values.
+
+        A randomised policy has a row for each action that it may take, with its `probability`. One
+        that depends on the step has `time`. A mixture has each `member`'s rows, with its `weight`.
+        """
+        import pandas as pd
+
+        columns = self._columns()
+        for name, labels in (("state", self.states), ("action", self.actions)):
+            columns[name] = np.fromiter(labels, object, len(labels))[columns[name]]
+        return pd.DataFrame(columns).infer_objects()
+
+    @abstractmethod
+    def _columns(self) -> dict[str, Any]:
+        """The table, with states and actions by their numbers."""
+
     @abstractmethod
     def _choose(self, place: tuple[int, ...], rng: np.random.Generator) -> int:
         """The action's number at (state,) or at (time, state)."""
@@ -57,6 +81,10 @@ class Deterministic(Policy):
     def probabilities(self) -> NDArray[np.float64]:
         return np.equal.outer(self.choices, np.arange(len(self.actions))).astype(np.float64)
 
+    def _columns(self) -> dict[str, Any]:
+        places = _places(np.ones(self.choices.shape, dtype=bool), ("time", "state"))
+        return {**places, "action": self.choices.ravel().astype(np.int64)}
+
     def _choose(self, place: tuple[int, ...], rng: np.random.Generator) -> int:
         return int(self.choices[place])
 
@@ -67,6 +95,11 @@ class Randomised(Policy):
     def __init__(self, probabilities: NDArray[np.float64], states: Labels, actions: Labels) -> None:
         super().__init__(states, actions, len(probabilities) if probabilities.ndim == 3 else None)
         self.probabilities = probabilities
+
+    def _columns(self) -> dict[str, Any]:
+        taken = self.probabilities > NEGLIGIBLE
+        places = _places(taken, ("time", "state", "action"))
+        return {**places, "probability": self.probabilities[taken]}
 
     def _choose(self, place: tuple[int, ...], rng: np.random.Generator) -> int:
         return _draw(self.probabilities[place], rng)
@@ -101,6 +134,13 @@ class Mixture(Policy):
     def __repr__(self) -> str:
         return f"Mixture({len(self.members):,} of {self.members[0]!r})"
 
+    def _columns(self) -> dict[str, Any]:
+        _check_rows(len(self.members) * (self.horizon or 1) * len(self.states))
+        tables = [member._columns() for member in self.members]
+        member = np.repeat(np.arange(len(tables)), [len(table["state"]) for table in tables])
+        joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        return {"member": member, "weight": self.weights[member], **joined}
+
     def _choose(self, place: tuple[int, ...], rng: np.random.Generator) -> int:
         if self._member is None:
             raise ValueError(
@@ -108,6 +148,20 @@ class Mixture(Policy):
                 "start of every episode, or use result.stationary, which needs no reset."
             )
         return self._member._choose(place, rng)
+
+
+def _places(listed: NDArray[np.bool_], axes: tuple[str, ...]) -> dict[str, Any]:
+    """The coordinates of the listed entries. The first of the `axes` may be absent."""
+    _check_rows(int(listed.sum()))
+    return dict(zip(axes[-listed.ndim :], listed.nonzero(), strict=True))
+
+
+def _check_rows(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise ValueError(
+            f"The policy's table would have {rows:,} rows, past the limit of {MAX_ROWS:,}. "
+            "Use result.stationary in place of a mixture, or keep the policy with result.save."
+        )
 
 
 def _draw(probabilities: Vector, rng: np.random.Generator) -> int:

@@ -1,0 +1,116 @@
+"""What a result's pictures need of the model: found on demand, or read from a file."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.learning.frontier import Frontier, frontier
+from apprentice.learning.maps import Maps, maps
+from apprentice.learning.matrix import PolicyMatrix
+from apprentice.mdp.evaluation import Evaluator, stationary
+from apprentice.mdp.model import MDP
+from apprentice.mdp.policies import Randomised
+
+if TYPE_CHECKING:
+    from apprentice.learning.result import Result
+
+MOST_MEMBERS = 8
+MOST_DEPARTURES = 8
+PLANS = 40
+"""The most that one trade-off curve takes."""
+LARGE, FEW_PLANS = 200_000, 8
+"""With more transitions than this, over all times, a result keeps one curve, of fewer plans."""
+
+Pair = tuple[int, int]
+
+
+class Departures(NamedTuple):
+    """The states with the most recorded steps that the apprentice would take differently."""
+
+    states: Indices
+    expert: Matrix
+    """How often each action was recorded in each of those states."""
+    apprentice: Matrix
+    """How often the apprentice would take it, on the same visits."""
+
+    @property
+    def changed(self) -> Vector:
+        """Visits times the total variation distance between the two choices of action."""
+        changed: Vector = abs(self.expert - self.apprentice).sum(axis=1) / 2
+        return changed
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    stationary: Randomised
+    members: Matrix
+    departures: Departures | None
+    maps: Maps | None
+    frontiers: dict[Pair, Frontier]
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return list(self.frontiers)
+
+    def frontier(self, pair: Pair) -> Frontier | None:
+        return self.frontiers.get(pair)
+
+
+class Live:
+    def __init__(self, result: "Result", mdp: MDP) -> None:
+        self.result, self.mdp, self.steps = result, mdp, result.steps
+        self.large = mdp.transitions.nnz * (mdp.horizon or 1) > LARGE
+        self.frontiers: dict[Pair, Frontier] = {}
+
+    @cached_property
+    def stationary(self) -> Randomised:
+        return stationary(self.mdp, self.result.policy)
+
+    @cached_property
+    def members(self) -> Matrix:
+        """The feature expectations of the mixture's first members, which are its likeliest."""
+        members = self.result.policy.members
+        if len(members) == 1:
+            return self.result.apprentice[None]
+        evaluator, tol = Evaluator(self.mdp), 1e-6 * self.large
+        return np.array([evaluator.expectations(m, tol) for m in members[:MOST_MEMBERS]])
+
+    @cached_property
+    def departures(self) -> Departures | None:
+        if (steps := self.steps) is None:
+            return None
+        table, size = self.stationary.probabilities, self.mdp.allowed.size
+        expert = np.bincount(steps.pair, minlength=size).reshape(self.mdp.allowed.shape)
+        table = table.reshape(-1, *expert.shape)
+        place = steps.time % len(table) * len(expert) + steps.state
+        visits = np.bincount(place, minlength=len(table) * len(expert)).reshape(len(table), -1)
+        apprentice = np.einsum("ts,tsa->sa", visits, table)
+        changed = Departures(np.arange(len(expert)), expert, apprentice).changed
+        most = (-changed).argsort(kind="stable")[:MOST_DEPARTURES]
+        most = most[changed[most] > 1e-6]
+        return Departures(most, expert[most].astype(np.float64), apprentice[most])
+
+    @cached_property
+    def maps(self) -> Maps | None:
+        return maps(self.mdp, self.stationary, self.steps)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Those of the three features that press hardest on the margin, for a file or a report."""
+        evidence, result = self.result.evidence, self.result
+        idle = (evidence.low == evidence.high) | (evidence.twins != np.arange(len(result.units)))
+        order = np.lexsort((result.advantage / result.units, -abs(result.weights), idle))
+        return list(combinations(sorted(order[: 2 if self.large else 3].tolist()), 2))
+
+    def frontier(self, pair: Pair) -> Frontier:
+        """Each curve has its own planner, so it does not depend on those drawn before."""
+        if pair not in self.frontiers:
+            result, matrix = self.result, PolicyMatrix(self.mdp, np.ones(self.mdp.n_features))
+            size = np.max([abs(result.expert), abs(result.apprentice), matrix.scale / 100], axis=0)
+            size = np.where(size > 0, size, 1)[list(pair)]
+            self.frontiers[pair] = frontier(matrix, pair, size, FEW_PLANS if self.large else PLANS)
+        return self.frontiers[pair]

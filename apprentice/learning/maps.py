@@ -1,0 +1,85 @@
+"""Occupancies laid out on an environment's grid."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from apprentice.arrays import Indices, Mask
+from apprentice.demos.steps import Steps
+from apprentice.mdp.evaluation import occupancy
+from apprentice.mdp.labels import key
+from apprentice.mdp.model import MDP
+from apprentice.mdp.policies import Policy
+
+MAX_SIDE = 128
+"""A larger grid is summed over square blocks of cells."""
+
+
+class Maps(NamedTuple):
+    visits: NDArray[np.float32]
+    """Discounted visits, as (who, row, column, action): the apprentice, then any expert."""
+    terminal: Mask
+    """The blocks whose cells are entered only to end an episode."""
+
+
+def grid_shape(origin: Any) -> tuple[int, int] | None:
+    match origin.get("grid_shape"):
+        case [int(rows), int(columns)] if min(rows, columns) > 0:
+            return rows, columns
+    return None
+
+
+def blocks(shape: tuple[int, ...], most: int = MAX_SIDE) -> tuple[int, tuple[int, int]]:
+    """The side of a block, and the shape of the grid of blocks, with `most` of them a side."""
+    side = math.ceil(max(shape) / most)
+    return side, (math.ceil(shape[0] / side), math.ceil(shape[1] / side))
+
+
+def maps(mdp: MDP, policy: Policy, steps: Steps | None) -> Maps | None:
+    """None unless the states are cells of a grid."""
+    if (shape := grid_shape(mdp.origin)) is None or mdp.states.observe is not None:
+        return None
+    cells = _cells(mdp, shape)
+    if not (placed := cells >= 0).any():
+        return None
+    side, pooled = blocks(shape)
+    block = cells[placed] // shape[1] // side * pooled[1] + cells[placed] % shape[1] // side
+
+    def pool(per_state: NDArray[Any]) -> NDArray[Any]:
+        return np.bincount(block, per_state[placed], math.prod(pooled)).reshape(pooled)
+
+    tables: list[NDArray[Any]] = [occupancy(mdp, policy)]
+    if steps is not None:
+        recorded = np.bincount(steps.pair, steps.discounting().data, mdp.allowed.size)
+        tables.append(recorded.reshape(mdp.allowed.shape) / len(steps.last))
+    visits = np.array([np.dstack([pool(column) for column in table.T]) for table in tables])
+    terminal = _terminal(mdp)
+    return Maps(visits.astype(np.float32), (pool(terminal) > 0) & (pool(~terminal) == 0))
+
+
+def _cells(mdp: MDP, shape: tuple[int, int]) -> Indices:
+    """Each state's cell, counted row by row, or −1. A state is that count, or (row, column)."""
+    rows, columns = shape
+    if isinstance(mdp.states.values, range):
+        whole = mdp.n_states == rows * columns
+        return np.arange(mdp.n_states) if whole else np.full(mdp.n_states, -1)
+
+    def cell(state: Any) -> int:
+        match key(state):
+            case int(number) if 0 <= number < rows * columns:
+                return number
+            case (int(row), int(column)) if 0 <= row < rows and 0 <= column < columns:
+                return row * columns + column
+        return -1
+
+    return np.array(list(map(cell, mdp.states)))
+
+
+def _terminal(mdp: MDP) -> Mask:
+    terminal = np.zeros(mdp.n_states, dtype=bool)
+    if (outcomes := mdp.outcomes) is not None:
+        terminal[outcomes.next_state[outcomes.terminated & (outcomes.next_state >= 0)]] = True
+        terminal[outcomes.next_state[~outcomes.terminated]] = False
+    return terminal & (mdp.start == 0)

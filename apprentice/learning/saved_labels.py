@@ -1,0 +1,89 @@
+"""States and actions as JSON data, and back in their own types."""
+
+import enum
+from collections.abc import Callable, Mapping, Set
+from typing import Any
+
+import numpy as np
+
+from apprentice.mdp.labels import Labels, key
+
+DTYPES = {"bool", "float16", "float32", "float64"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+def pack(labels: Labels) -> dict[str, Any]:
+    values = labels.values
+    if isinstance(values, range):
+        return {"range": [values.start, values.stop, values.step], "default": labels.default}
+    return {"values": [_label(value, labels.kind) for value in values], "default": labels.default}
+
+
+def unpack(data: Any, kind: str, observe: Callable[[Any], Any] | None = None) -> Labels:
+    values = range(*data["range"]) if "range" in data else list(map(_decoded, data["values"]))
+    default = data["default"]
+    if not values or not (default is None or (type(default) is int and 0 <= default < len(values))):
+        raise ValueError(f"it has no {kind}s, or a default that is not one of them")
+    labels = Labels(values, kind, default, observe)
+    labels.find(values[0])  # which refuses repeats
+    return labels
+
+
+def _label(value: Any, kind: str) -> Any:
+    """A state need only be recognised, so its key will do. An action must be made again."""
+    try:
+        try:
+            return _encoded(value)
+        except TypeError:
+            if kind == "action":
+                raise
+            return _encoded(key(value))
+    except TypeError as error:
+        others = "enums, dataclasses, " * (kind == "state")
+        raise ValueError(
+            f"Cannot save the {kind} {value!r}: a file holds no code, so it cannot hold a {error}. "
+            f"Let the {kind}s be numbers, text, {others}or tuples, arrays, dicts or sets of those."
+        ) from None
+
+
+def _encoded(value: Any) -> Any:
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    match value:
+        case tuple():
+            return list(map(_encoded, value))
+        case np.ndarray() | np.generic() if value.dtype.name in DTYPES:
+            form = "array" if isinstance(value, np.ndarray) else "scalar"
+            return {form: value.tolist(), "dtype": value.dtype.name}
+        case np.str_():
+            return str(value)
+        case enum.Enum() if isinstance(value, int):
+            return int(value)
+        case bytes():
+            return {"bytes": value.hex()}
+        case list():
+            return {"list": list(map(_encoded, value))}
+        case Mapping() if all(str(name) == str(_decoded(_encoded(name))) for name in value):
+            return {"dict": list(map(_encoded, value.items()))}  # `key` orders by those strings
+        case Set():
+            form = "frozenset" if isinstance(value, frozenset) else "set"
+            return {form: sorted(map(_encoded, value), key=repr)}
+    raise TypeError(type(value).__name__)
+
+
+def _decoded(data: Any) -> Any:
+    if not isinstance(data, list | dict):
+        return data
+    match data:
+        case list():
+            return tuple(map(_decoded, data))
+        case {"array": entries, "dtype": dtype} if dtype in DTYPES:
+            return np.array(entries, dtype)
+        case {"scalar": number, "dtype": dtype} if dtype in DTYPES:
+            return np.dtype(dtype).type(number)
+        case {"bytes": digits}:
+            return bytes.fromhex(digits)
+    ((form, parts),) = data.items()
+    makers: dict[str, Any] = {"list": list, "dict": dict, "set": set, "frozenset": frozenset}
+    return makers[form](map(_decoded, parts))

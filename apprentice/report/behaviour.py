@@ -1,0 +1,100 @@
+"""What the apprentice does: the policies that it mixes, and where it leaves the expert's ways."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from apprentice.arrays import Vector
+from apprentice.learning.result import Result
+from apprentice.learning.text import shortened
+from apprentice.mdp.labels import Labels, key
+from apprentice.report import canvas
+from apprentice.report.canvas import APPRENTICE, FAINT, INK, MUTED, WORSE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_COLUMNS = 5
+NO_DEMONSTRATIONS = "There are no demonstrations, so there are no expert actions to depart from."
+NO_DEPARTURES = "The apprentice acts as the expert did in every recorded state."
+
+
+def members(result: Result, *, ax: "Axes | None" = None) -> "Axes":
+    """The advantages of the mixture's likeliest members, on the features with the least to spare.
+
+    Members are numbered as in `result.policy.to_frame()`.
+    """
+    from matplotlib.colors import LinearSegmentedColormap
+
+    canvas.check_result(result)
+    expectations, weights = result.details.members, result.policy.weights
+    columns, shown = canvas.tightest(result, MOST_COLUMNS), len(expectations)
+    names = [f"member {i}: {_share(weight)}" for i, weight in enumerate(weights[:shown])]
+    if len(weights) > 1:
+        expectations = np.vstack([expectations, result.apprentice])
+        names.append(f"mixture of {len(weights):,}")
+    lead = (expectations - result.expert)[:, columns]
+    lead[abs(lead) <= result.comparison.rounding[columns]] = 0
+    size = abs(lead).max(axis=0)
+
+    ax = canvas.axes(ax, canvas.height_for(len(names)))
+    colours = LinearSegmentedColormap.from_list("lead", [WORSE, "#f5f7fa", APPRENTICE])
+    ax.pcolormesh(
+        lead / np.where(size > 0, size, 1), cmap=colours, vmin=-2, vmax=2, edgecolor="white",
+        linewidth=2,
+    )  # fmt: skip
+    few = len(columns) <= 3
+    for (row, column), value in np.ndenumerate(lead):
+        ax.text(
+            column + 0.5, row + 0.5, f"{value:+.{2 + few}g}" if value else "0", ha="center",
+            va="center", fontsize=9 if few else 7.5, color=INK,
+            fontweight="bold" if row == shown else "normal",
+        )  # fmt: skip
+    ax.set_yticks(np.arange(len(names)) + 0.5, names)
+    ax.set_ylim(len(names), 0)
+    ax.set_xticks(
+        np.arange(len(columns)) + 0.5, [shortened(result.feature_names[i], 12) for i in columns],
+        parse_math=False, rotation=0 if few else 30, ha="center" if few else "right",
+    )  # fmt: skip
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    n = len(result.feature_names)
+    ax.set_xlabel("advantage" + f", on the lowest {len(columns)} of {n:,}" * (len(columns) < n))
+    return ax
+
+
+def departures(result: Result, *, ax: "Axes | None" = None) -> "Axes":
+    """The states with the most recorded steps that the apprentice would take differently.
+
+    Each bar names the action that it drops the most there, and the one that it takes instead.
+    """
+    canvas.check_result(result)
+    if (found := result.details.departures) is None:
+        raise ValueError(f"{NO_DEMONSTRATIONS} Learn from recorded episodes to see this plot.")
+    ax, y = canvas.axes(ax, canvas.height_for(len(found.states))), np.arange(len(found.states))
+    if not len(y):
+        ax.text(0.5, 0.5, NO_DEPARTURES, ha="center", fontsize=9, transform=ax.transAxes)
+        ax.set_axis_off()
+        return ax
+    visits = found.expert.sum(axis=1)
+    ax.barh(y + 0.2, visits, 0.36, color=FAINT, label="recorded")
+    ax.barh(y + 0.2, found.changed, 0.36, color=APPRENTICE, label="taken differently")
+    for place, change in enumerate(found.apprentice - found.expert):
+        ax.text(
+            0.005, place - 0.02, swap(result.policy.actions, change), va="bottom", fontsize=8,
+            color=MUTED, parse_math=False, transform=ax.get_yaxis_transform(),
+        )  # fmt: skip
+    canvas.name_rows(ax, [str(key(result.policy.states[state])) for state in found.states])
+    ax.set(xlabel="the expert's steps", ylabel="state")
+    ax.locator_params(axis="x", integer=True, nbins=5)
+    canvas.legend(ax, 2)
+    return ax
+
+
+def swap(actions: Labels, change: Vector) -> str:
+    taken, dropped = (shortened(actions.show(a), 14) for a in (change.argmax(), change.argmin()))
+    return f"action {taken} in place of {dropped}"
+
+
+def _share(weight: float) -> str:
+    return f"{weight:.0%}" if 0.01 <= weight <= 0.99 or weight == 1 else f"{100 * weight:.3g}%"

@@ -1,0 +1,94 @@
+"""The advantage on each feature, and the two bounds on the best margin."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from apprentice.learning.comparison import CONFIDENCE
+from apprentice.learning.result import Result
+from apprentice.learning.verdict import rows
+from apprentice.report import canvas
+from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED, WORSE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_FEATURES = 64
+
+
+def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
+    """The apprentice's lead on each feature, with the expert's sampling error and what is proven.
+
+    Past 64 features, it shows those with the least advantage.
+    """
+    canvas.check_result(result)
+    every = rows(result)
+    shown = [every[i] for i in canvas.tightest(result, MOST_FEATURES)]
+    ax, y = canvas.axes(ax, canvas.height_for(len(shown))), np.arange(len(shown))
+    lead, error, proven = np.array(
+        [np.divide([row.advantage, row.error, row.at_least], row.unit) for row in shown]
+    ).T
+    error[np.isinf(error)] = 0
+    low, high = (lead - error).min(initial=0), (lead + error).max(initial=0)
+    span = high - low or 1.0
+    # A bound far below the rest would squeeze them out of sight, so it waits at the edge.
+    near = proven >= low - span
+    low = proven[near].min(initial=low) - span * (0.05 if near.all() else 0.15)
+    ax.set_xlim(low, high + 0.05 * span)
+
+    ax.barh(y, lead, 0.56, color=np.where(lead < 0, WORSE, APPRENTICE), alpha=0.45, linewidth=0)
+    ax.axvline(0, color=EXPERT, linewidth=1.5)
+    ax.plot(lead, y, "o", color=APPRENTICE, markersize=4, zorder=3)
+    if result.estimate is not None:
+        if error.any():
+            label = f"{CONFIDENCE:.0%} interval"
+            ax.hlines(y, lead - error, lead + error, APPRENTICE, linewidth=1.5, label=label)
+        if near.any():
+            ax.plot(proven[near], y[near], "D", color=INK, markersize=4, label="proven")
+        if not near.all():
+            edge = np.full((~near).sum(), low + 0.03 * span)
+            ax.plot(edge, y[~near], "<", color=INK, markersize=4, label="proven, off the scale")
+        canvas.legend(ax, 3 if near.all() or not near.any() else 2)
+
+    canvas.name_rows(ax, [row.feature for row in shown], 16)
+    compared = canvas.rival(result) != "zero"
+    for place, row in enumerate(shown):
+        values = f"{row.expert:.3g} → " * compared + f"{row.apprentice:.3g}"
+        ax.text(
+            1.02, place, values, transform=ax.get_yaxis_transform(), va="center", fontsize=8,
+            color=MUTED,
+        )  # fmt: skip
+    label = f"advantage over {'the ' * compared}{canvas.rival(result)}"
+    label += ", in units" * bool((result.units != 1).any())
+    if len(shown) < len(every):
+        label += f"\n(the lowest {len(shown)} of {len(every):,})"
+    ax.set_xlabel(label)
+    ax.locator_params(axis="x", nbins=4)
+    return ax
+
+
+def bounds(result: Result, *, ax: "Axes | None" = None) -> "Axes":
+    """The margin and its upper bound after each round. With no rounds, their final values."""
+    canvas.check_result(result)
+    ax, count = canvas.axes(ax), len(result.history)
+    margin, upper = result.history.T
+    rounds, marker = np.arange(1, count + 1), "o" if count <= 30 else ""
+    style = {"marker": marker, "markersize": 3.5}
+    if np.isfinite(upper).any():
+        ax.plot(rounds, upper, color=INK, label="upper bound", **style)  # type: ignore[arg-type]
+        ax.fill_between(rounds, margin, upper, color=FAINT, linewidth=0, rasterized=count > 1000)
+    else:
+        ax.axhline(result.upper_bound, color=INK, linestyle="--", label="upper bound", zorder=3)
+    if count:
+        ax.plot(rounds, margin, color=APPRENTICE, label="margin", **style)  # type: ignore[arg-type]
+        ax.set_xlabel("round")
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=6)
+    else:
+        ax.axhline(result.margin, color=APPRENTICE, label="margin")
+        ax.set_xlabel(f"{result.method} has no rounds", parse_math=False)
+        ax.set_xticks([])
+        low, high = min(result.margin, 0), max(result.upper_bound, 0)
+        ax.set_ylim(low - 0.1 * (high - low or 1), high + 0.1 * (high - low or 1))
+    ax.set_ylabel("worst advantage")
+    canvas.legend(ax, 2)
+    return ax

@@ -1,0 +1,190 @@
+"""The report: one HTML page that needs no other file, no script and no network."""
+
+import base64
+import io
+import json
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from apprentice.archive import File, replacing
+from apprentice.learning import verdict
+from apprentice.learning.comparison import CONFIDENCE
+from apprentice.learning.display import as_html, notes_html, table_html
+from apprentice.learning.maps import grid_shape
+from apprentice.learning.result import Result
+from apprentice.learning.save import as_data
+from apprentice.learning.text import shortened
+from apprentice.report import behaviour, canvas, grid, margins, plot
+
+PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>
+{style}</style>
+<main>
+{body}
+</main>
+</html>
+"""
+
+
+def write_report(result: Result, path: File) -> None:
+    """The verdict and every plot that applies, as a page that works offline."""
+    canvas.check_result(result)
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"Cannot write {path}: a report is a web page, so end its name in .html.")
+    from matplotlib import rc_context, style
+
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "apprentice"}
+    with replacing(path) as scratch, style.context("default"), rc_context(settings):
+        title = as_html(f"Apprentice on {result.origin['env'] or 'a tabular model'}")
+        body = "\n".join([f"<h1>{title}</h1>", *_summary(result), *_sections(result)])
+        css = resources.files(__package__).joinpath("page.css").read_text("utf-8")
+        scratch.write_text(PAGE.format(title=title, style=css, body=body), "utf-8")
+
+
+def _summary(result: Result) -> Iterator[str]:
+    guarantee, margin, upper = verdict.bounds(result)
+    figures = [
+        ("margin", margin, "the advantage on the worst feature"),
+        ("upper bound", upper, "no policy has a larger margin"),
+    ]
+    if result.estimate is not None:
+        figures.insert(0, ("guarantee", guarantee, f"proven, with {CONFIDENCE:.0%} confidence"))
+    yield f'<p class="verdict">{as_html(verdict.words(result).verdict)}</p><dl class="figures">'
+    for name, value, meaning in figures:
+        yield f"<div><dt>{name}</dt><dd><b>{value:.4g}</b>{meaning}</dd></div>"
+    yield f"</dl>{notes_html(result)}"
+
+
+def _sections(result: Result) -> Iterator[str]:
+    yield _section("Feature by feature", *_features(result))
+    if len(result.feature_names) > 1:
+        yield _section("What more of one feature costs", *_tradeoffs(result))
+    if result.details.maps is not None:
+        yield _section("Where the policy goes", *_maps(result))
+    yield _section("What the apprentice does", _members(result), _departures(result))
+    yield _section("How it was found", _bounds(result), _record(result))
+
+
+def _features(result: Result) -> Iterator[str]:
+    _, margin, _ = verdict.bounds(result)
+    caption = "Larger is better on every feature."
+    if (rival := canvas.rival(result)) != "zero":
+        caption += f" Beside each bar is the {rival}'s value, then the apprentice's."
+    yield _figure(
+        partial(plot.advantage, result),
+        canvas.height_for(min(len(result.feature_names), margins.MOST_FEATURES)),
+        f"Bars of the advantage on each feature. The least is {margin:.4g}.",
+        caption,
+    )
+    yield f'<div class="scroll" tabindex="0">{table_html(result)}</div>'
+
+
+def _tradeoffs(result: Result) -> Iterator[str]:
+    caption = "No policy lies beyond the frontier."
+    if (rival := canvas.rival(result)) != "zero":
+        caption += f" Any in a blue area beats the {rival} on both features."
+    if len(result.feature_names) > 2:
+        caption += " The frontier ignores the other features, so the apprentice may lie inside it."
+    yield f'<p class="lead">{caption}</p>'
+    for i, j in result.details.pairs:
+        x, y = result.feature_names[i], result.feature_names[j]
+        alt = (
+            f"The frontier of {y} against {x}. The apprentice has {result.apprentice[i]:.3g} of "
+            f"{x} and {result.apprentice[j]:.3g} of {y}."
+        )
+        yield _figure(partial(plot.tradeoff, result, x, y), canvas.HEIGHT, alt)
+
+
+def _maps(result: Result) -> Iterator[str]:
+    rows, columns = shape = grid_shape(result.origin) or (1, 1)
+    arrows = "Arrows are the actions chosen, longer if likelier."
+    if max(shape) > grid.MOST_ARROWS:
+        arrows = "An arrow is the mean move chosen in a block of cells."
+    arrows *= "moves" in result.origin
+    yield f'<p class="lead">{arrows} White cells are not visited, and a cross ends the episode.</p>'
+    for who in ("expert", "apprentice")[result.estimate is None :]:
+        alt = f"A map of the {who}'s visits to the {rows} by {columns} grid."
+        yield _figure(partial(plot.occupancy, result, who), grid.height_for(shape), alt)
+
+
+def _members(result: Result) -> str:
+    count, shown = len(result.policy.members), len(result.details.members)
+    caption = "The apprentice is a single policy."
+    if count > 1:
+        caption = f"The apprentice follows one of {count:,} policies, drawn anew for each episode."
+        caption += f" These are the {shown} likeliest." * (shown < count)
+    alt = "A table of each member's probability and its advantages."
+    height = canvas.height_for(shown + (count > 1))
+    return _figure(partial(plot.members, result), height, alt, caption)
+
+
+def _departures(result: Result) -> str:
+    if (found := result.details.departures) is None or not len(found.states):
+        words = behaviour.NO_DEMONSTRATIONS if found is None else behaviour.NO_DEPARTURES
+        return f'<p class="empty">{words}</p>'
+    swap = behaviour.swap(result.policy.actions, found.apprentice[0] - found.expert[0])
+    return _figure(
+        partial(plot.departures, result),
+        canvas.height_for(len(found.states)),
+        f"Bars of the recorded steps that the apprentice would take differently. The most are in "
+        f"state {result.policy.states.show(found.states[0])}, with {swap}.",
+        "The states where the apprentice most departs from the expert, weighted by the expert's "
+        "recorded visits.",
+    )
+
+
+def _bounds(result: Result) -> str:
+    _, margin, upper = verdict.bounds(result)
+    ending = f"The best possible margin lies between {margin:.4g} and {upper:.4g}."
+    if f"{margin:.4g}" == f"{upper:.4g}":
+        ending = f"The two meet at {margin:.4g}, which is the best possible margin."
+    if not len(result.history):
+        return f'<p class="empty">The {as_html(result.method)} method has no rounds. {ending}</p>'
+    alt = "Lines of the margin and its upper bound, by round."
+    return _figure(partial(plot.bounds, result), canvas.HEIGHT, alt, ending)
+
+
+def _record(result: Result) -> str:
+    origin = {k: v for k, v in result.origin.items() if k not in ("grid_shape", "moves")}
+    facts = [
+        *as_data(origin, "the model's origin").items(),
+        ("states", len(result.policy.states)),
+        ("actions", len(result.policy.actions)),
+        ("episodes", None if result.estimate is None else len(result.estimate.scores)),
+        ("method", result.method),
+        *as_data(result.settings, "the method's settings").items(),
+    ]
+    lines = []
+    for name, value in facts:
+        if value not in (None, {}):
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            lines.append(f"<dt>{as_html(name)}</dt><dd>{as_html(shortened(text, 200))}</dd>")
+    return f'<dl class="record">{"".join(lines)}</dl>'
+
+
+def _section(heading: str, *parts: str) -> str:
+    return "\n".join([f"<section><h2>{heading}</h2>", *parts, "</section>"])
+
+
+def _figure(draw: Callable[..., object], height: float, alt: str, caption: str = "") -> str:
+    """Drawn on a bare figure, so pyplot and its backend are never involved."""
+    from matplotlib.figure import Figure
+
+    figure, svg = Figure((canvas.WIDTH, height), layout="constrained"), io.BytesIO()
+    with warnings.catch_warnings():
+        # The browser sets the text, with its own fonts.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        draw(ax=figure.add_subplot())
+        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    caption = caption and f"<figcaption>{caption}</figcaption>"
+    return f'<figure><img alt="{as_html(alt)}" src="{source}">{caption}</figure>'

@@ -1,0 +1,8 @@
+"""Pictures of a result, live or loaded. Each draws on `ax`, or on a new figure, and returns it."""
+
+from apprentice.report.behaviour import departures, members
+from apprentice.report.grid import occupancy
+from apprentice.report.margins import advantage, bounds
+from apprentice.report.tradeoffs import tradeoff
+
+__all__ = ["advantage", "bounds", "departures", "members", "occupancy", "tradeoff"]
