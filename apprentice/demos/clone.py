@@ -55,5 +55,8 @@ def reach(mdp: MDP) -> Vector:
         size: Vector = np.abs(mdp.feature_range).max(axis=0)
         return size * duration(mdp)
     leaving = np.maximum(1 - mdp.discount * (1 - mdp.ending), 1 / duration(mdp))
-    repeats = (mdp.allowed.ravel() / leaving).reshape(mdp.features.shape[0], -1).max(axis=1)
+    real = mdp.allowed.ravel()
+    if mdp.untried is not None and mdp.outcomes is not None:  # other pairs hold a penalty
+        real = (np.bincount(mdp.outcomes.pair, minlength=len(real)) > 0) & ~mdp.untried.ravel()
+    repeats = (real / leaving).reshape(mdp.features.shape[0], -1).max(axis=1)
     return dense(abs(sparse.diags_array(repeats) @ mdp.features).max(axis=0)).ravel()

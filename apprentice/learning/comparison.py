@@ -7,7 +7,7 @@ import numpy as np
 
 from apprentice.arrays import Mask, Vector
 from apprentice.demos.estimate import Estimate
-from apprentice.game.exact import RELATIVE_TOL, ROW_ERROR
+from apprentice.game.exact import RELATIVE_TOL
 from apprentice.learning.evidence import Evidence
 from apprentice.learning.guarantee import (
     approximate_means,
@@ -65,9 +65,9 @@ class Comparison:
 
     @cached_property
     def rounding(self) -> Vector:
-        """An advantage within this of 0 is a tie, as far as the solvers can tell."""
+        """An advantage within this of 0 is a tie, at the solvers' default tolerance."""
         size = np.max([abs(self.expert), abs(self.apprentice), 1e-3 * self.step_size], axis=0)
-        rounding: Vector = 2 * RELATIVE_TOL * size + ROW_ERROR * self.tol * self.units
+        rounding: Vector = 2 * RELATIVE_TOL * size
         return rounding
 
     @cached_property

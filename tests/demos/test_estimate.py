@@ -111,7 +111,7 @@ def test_an_estimated_model_credits_the_expert_with_what_it_has_not_tried():
 def test_the_default_needs_fewer_episodes_in_the_real_environment():
     env = gym.make("FrozenLake-v1", max_episode_steps=1000)
     mdp = ap.from_gym(env, apprentice_envs.features(env), discount=0.99)
-    truth = ap.evaluate(mdp, 0.9 * ap.plan(mdp, [1, 0, 0]).probabilities + 0.025)
+    truth = ap.evaluate(mdp, 0.9 * ap.plan(mdp, np.eye(mdp.n_features)[0]).probabilities + 0.025)
     demos = ap.rollout(env, apprentice_envs.experts(env, seed=0)["noisy"], episodes=1200, seed=0)
     parts = [locate(mdp, demos[i::40]) for i in range(40)]
     plain, default = (

@@ -119,3 +119,7 @@ def test_plain_data_is_enough_to_print_and_to_guarantee():
     assert bare.guarantee(0.7) == result.guarantee(0.7)
     for value in *vars(result.evidence).values(), *vars(result.estimate).values():
         assert isinstance(value, np.ndarray | str | int | float | None)
+
+
+def test_a_loose_tolerance_does_not_hide_a_small_margin():
+    assert "Better than the target" in said(ap.learn(GAME, target=[0.999, 0], tol=1))
