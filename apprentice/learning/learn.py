@@ -38,7 +38,8 @@ def learn(
     The expert is `demos`, or its feature expectations `target`; with neither, it is 0. The margin
     is min(advantage / units), and `tol` is in the same units. `progress(round, margin, bound)` is
     called after each round. The "model" `estimator` removes the episodes' luck and completes those
-    that were cut; "mean" is the papers' plain mean.
+    that were cut; "mean" is the papers' plain mean. No method draws random numbers, so `seed` is
+    only recorded.
     """
     if not isinstance(mdp, MDP):
         raise TypeError(
@@ -55,10 +56,8 @@ def learn(
     expert = np.zeros(mdp.n_features) if target is None else mdp.per_feature(target, "target")
     expert = expert if sample is None else sample.mean
 
-    problem = Problem(
-        PolicyMatrix(mdp, scale), expert / scale, steps, tol, np.random.default_rng(seed),
-        progress or (lambda *_: None),
-    )  # fmt: skip
+    matrix, scores = PolicyMatrix(mdp, scale), None if sample is None else sample.scores / scale
+    problem = Problem(matrix, expert / scale, steps, scores, tol, progress or (lambda *_: None))
     solution = solver.solve(problem)
     if not solution.converged:
         warnings.warn(" ".join(solution.notes), RuntimeWarning, stacklevel=2)

@@ -19,8 +19,9 @@ class Problem:
     """The expert's feature expectations: estimated, given, or 0 with no expert."""
     steps: Steps | None
     """The demonstrations, if there are any."""
+    scores: Matrix | None
+    """Each one's s, as the estimator gives it. Their mean is the target."""
     tol: float | None
-    rng: np.random.Generator
     progress: Progress
 
 

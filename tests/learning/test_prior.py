@@ -4,22 +4,15 @@ import numpy as np
 import pytest
 
 import apprentice as ap
-from apprentice.demos.steps import locate
-from apprentice.learning.matrix import PolicyMatrix
-from apprentice.learning.problem import Problem
 from tests.support import lp_margin, random_mdp
 
 METHODS = [{}, {"adversary": "hedge"}, {"prior": [0.9, 0.09, 0.01]}]
 
 
-def solve(mdp, target, units=(1, 1, 1), steps=None, tol=None, **settings):
-    units = np.array(units, float)
-    problem = Problem(
-        PolicyMatrix(mdp, units), target / units, steps, tol, np.random.default_rng(0),
-        lambda *_: None,
-    )  # fmt: skip
-    solution = ap.methods.Hedge(**settings).solve(problem)
-    return ap.evaluate(mdp, solution.policy) - target, solution.shortfall
+def solve(mdp, target=None, units=None, demos=None, tol=None, **settings):
+    method = ap.methods.Hedge(**settings)
+    result = ap.learn(mdp, demos, target=target, units=units, tol=tol, method=method)
+    return ap.evaluate(mdp, result.policy) - result.expert, result.shortfall
 
 
 def bandit():
@@ -52,10 +45,9 @@ def test_the_shortfall_holds_when_trajectories_differ(settings):
     # The weights chase each run of like episodes, which regret alone does not pay for.
     mdp, actions = bandit(), np.repeat([0, 1, 2], [300, 200, 100])
     demos = ap.Demonstrations.from_steps([[(0, int(a), 0.0, 0, False)] for a in actions])
-    target = np.array([0.1, 0.1, 0.8])
-    advantage, shortfall = solve(mdp, target, steps=locate(mdp, demos), **settings)
+    advantage, shortfall = solve(mdp, demos=demos, **settings)
     assert (advantage >= -shortfall).all()
-    assert shortfall[2] < -advantage[2] + 0.5
+    assert (shortfall < -advantage + 0.8).all()
 
 
 def test_learn_takes_a_prior_by_name_and_says_what_it_promises():
@@ -71,3 +63,11 @@ def test_learn_takes_a_prior_by_name_and_says_what_it_promises():
         ap.learn(mdp, method=ap.methods.Hedge(prior={"safety": 1}))
     with pytest.raises(ValueError, match="its own adversary"):
         dataclasses.replace(ap.methods.Hedge(prior=[1, 1]), adversary="hedge")
+
+
+def test_hedge_trains_on_completed_episodes():
+    """Cut after one step, these would score (1, 0), and leave the second feature looking needy."""
+    mdp = ap.from_arrays(np.ones((1, 2, 1)), np.eye(2)[None], [1], discount=0.9)
+    result = ap.learn(mdp, [[(0, 0)]] * 200, method="hedge")
+    assert result.expert[0] > 9.9
+    assert result.margin > -0.3

@@ -39,10 +39,10 @@ class Hedge:
 
     def solve(self, problem: Problem) -> Solution:
         matrix, target, tol = problem.matrix, problem.target, problem.tol or 0.0
-        if problem.steps is None:
+        if problem.scores is None:
             scores, passes = target[None], self.passes or ROUNDS_WITHOUT_DEMOS
         else:
-            scores, passes = problem.steps.sums() / matrix.units, self.passes or 1
+            scores, passes = problem.scores, self.passes or 1
         rounds, (low, high) = passes * len(scores), matrix.bounds()
         prior = None if self.prior is None else matrix.mdp.per_feature(self.prior, "prior")
         opponent = Opponent.of(
@@ -61,7 +61,7 @@ class Hedge:
                 yield move
 
         solution = uniform_mixture(problem, moves())
-        shortfall = opponent.regret / rounds + np.mean(slips) + target - scores.mean(axis=0) + tol
+        shortfall = opponent.regret / rounds + np.mean(slips) + tol
         shortfall = np.maximum(shortfall, 0) * matrix.units
         each = zip(matrix.mdp.feature_names, shortfall, strict=True)
         note = (
