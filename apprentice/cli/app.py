@@ -1,10 +1,12 @@
 """The commands, and the one place where output is written and failures become messages."""
 
 import contextlib
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
 import typer
 
@@ -31,17 +33,24 @@ for function in (
     environments.check,
 ):  # fmt: skip
     app.command()(command(function))
-app.add_typer(choices.app, name="choices")
+app.add_typer(choices.app, name="choices", short_help="Learn from choices among options.")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, by default the process's own, and return its exit status."""
-    out = sys.stdout
-    if arguments is None:
-        # From here to the exit, whatever else writes to descriptor 1 reaches standard error.
-        out = open(os.dup(1), "wb", buffering=0)  # noqa: SIM115
-        out = io.TextIOWrapper(out, sys.stdout.encoding, "backslashreplace")
-        os.dup2(2, 1)
+def main() -> int:
+    """Run the process's command line, and return its exit status."""
+    out = open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: SIM115
+    os.dup2(2, 1)  # from here to the exit, all else that is printed goes to standard error
+    # Imports make many objects and little garbage. Sweeping them, here and at the exit, is waste.
+    gc.set_threshold(100_000)
+    status = execute(sys.argv[1:], out)
+    gc.freeze()
+    with contextlib.suppress(OSError):  # `execute` has reported it
+        out.close()
+    return status
+
+
+def execute(arguments: Sequence[str], out: TextIO) -> int:
+    """Run one command, write its answer to `out`, and return its exit status."""
     try:
         with listening() as warned, contextlib.redirect_stdout(io.StringIO()) as printed:
             status = _status(arguments)
@@ -63,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def _status(arguments: Sequence[str] | None) -> int:
+def _status(arguments: Sequence[str]) -> int:
     try:
         typer.main.get_command(app).main(arguments, "apprentice")
     except SystemExit as stop:

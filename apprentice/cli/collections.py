@@ -47,7 +47,7 @@ def _first(env: Env, ask: Callable[[Any], Any]) -> Any:
                 return answer
         except Exception as error:
             message = f"The collection {collection.name!r} failed on {env_id}: {error!r}"
-            if collection is (owners or [None])[-1]:
+            if owners and collection is owners[-1]:
                 raise ValueError(message) from error
             warnings.warn(message, stacklevel=1)
     return None

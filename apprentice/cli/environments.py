@@ -8,11 +8,12 @@ import typer
 import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.collections import installed, ready_features, scripted_experts
-from apprentice.cli.messages import explain, line, printable
+from apprentice.cli.messages import explain, line
 from apprentice.cli.names import make_env
 from apprentice.cli.terminal import Answer, progress, table
 from apprentice.gym.stepping import time_limit
 from apprentice.gym.tables import read_table
+from apprentice.learning.text import escaped
 
 MOST_NAMES = 4
 
@@ -62,7 +63,7 @@ def check(
     with progress("Checking"), closing(make_env(env, flags.keywords(env_arg))) as made:
         mdp = read_table(made, None, 0.5, None, start and flags.value(start, "--start"))
         verdict = ap.check(made, mdp, steps=steps, seed=seed)
-    text = "\n".join(map(printable, str(verdict).split("\n", 1)))
+    text = "\n".join(map(escaped, str(verdict).split("\n", 1)))
     return Answer(text, dict(verdict), int(not verdict))
 
 

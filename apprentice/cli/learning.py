@@ -170,7 +170,7 @@ def _model(
             mdp = ap.explore(env, scores, **timing, steps=explore, seed=seed, state=observe)
         else:
             mdp = ap.from_gym(env, scores, **timing, start=start and flags.value(start, "--start"))
-    typed = {"env": name, "features": features, "state": state}
+    typed = {"env": name, "env_args": env_arg, "features": features, "state": state}
     return dataclasses.replace(mdp, origin={**mdp.origin, "command_line": typed})
 
 

@@ -6,11 +6,14 @@ import sysconfig
 import traceback
 from pathlib import Path
 
+from apprentice.learning.text import escaped
+
 FLAGS = {
     r"\bexplore\(env, [^)]*\)|(?<=with )explore\b": "--explore STEPS",
     r", or pass env\.unwrapped for the model without the wrapper": "",
     r"\bstart= to from_gym": "--start",
     r"(?<=[Pp]ass )state=": "--state FILE.py:FUNCTION",
+    r"(?<=Drop )state=": "--state",
     r"(?<=with )fickle_passenger=False": "--env-arg fickle_passenger=false",
     r"\b(method|estimator)=['\"]([\w-]+)['\"]": r"--\1 \2",
     r"\bplanner='([\w-]+)'": r"--method-arg planner=\1",
@@ -31,15 +34,10 @@ def with_flags(text: str) -> str:
     return text
 
 
-def printable(text: str) -> str:
-    """Control characters spelt out, so that a name cannot steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def line(message: str) -> str:
     """One line, without the colour that Gymnasium gives its warnings."""
     message = re.sub(r"^\x1b\[\d+m(?:WARN: )?(.*)\x1b\[0m$", r"\1", message, flags=re.DOTALL)
-    return printable(with_flags(" ".join(message.split())))
+    return escaped(with_flags(" ".join(message.split())))
 
 
 def is_said(warning: str, output: str) -> bool:
@@ -65,7 +63,7 @@ _WORDED = ValueError, TypeError, OSError, ImportError
 
 def _place(error: BaseException) -> str:
     libraries = (
-        Path(__file__).parents[1], sysconfig.get_path("stdlib"), *site.getsitepackages(),
+        str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), *site.getsitepackages(),
         site.getusersitepackages(),
     )  # fmt: skip
     for raised in filter(None, (error.__cause__, error)):

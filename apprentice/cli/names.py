@@ -24,7 +24,7 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> Env:
     try:
         # Gymnasium's checker objects to vector rewards, and to states outside a declared space.
         env = gym.make(
-            EnvSpec("Custom", maker) if callable(maker) else env_id,
+            EnvSpec(env_id, maker) if callable(maker) else env_id,
             **{"disable_env_checker": True, **arguments},
         )
     except gym.error.UnregisteredEnv as error:
@@ -41,6 +41,14 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> Env:
         if isinstance(parameter.default, bool) and isinstance(arguments.get(key), str):
             raise ValueError(f"--env-arg {key} takes true or false, not {arguments[key]!r}.")
     return env
+
+
+def default_arguments(name: str) -> Mapping[str, Any]:
+    """Those with which the env is registered."""
+    place, _, env_id = name.rpartition(":")
+    if place:
+        _module(place)
+    return gym.registry[env_id].kwargs if env_id in gym.registry else {}
 
 
 def function(name: str | None, flag: str) -> Callable[[Any], Any] | None:

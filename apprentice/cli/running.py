@@ -13,11 +13,11 @@ import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.collections import scripted_experts
 from apprentice.cli.flags import option
-from apprentice.cli.messages import printable
 from apprentice.cli.names import function, make_env
-from apprentice.cli.saved import env_of, features_of, load
+from apprentice.cli.saved import env_of, features_of, load, require
 from apprentice.cli.terminal import Answer, bullets, progress, table, wrote
 from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, play
+from apprentice.learning.text import escaped
 from apprentice.report.animation import write_animation
 from apprentice.report.measure import Measurement, measure
 
@@ -58,7 +58,8 @@ def record(
     arguments, actor = _arguments(env_arg, max_steps), None
     if policy:
         result = load(policy, state)
-        env, arguments = env_of(result, env, arguments, "as an argument")
+        require(result, "", env=env, state=state)
+        env, arguments = env_of(result, env, arguments)
         actor = result.policy
     elif env is None:
         raise ValueError("Say what to record: an env, or a saved --policy.")
@@ -71,7 +72,7 @@ def record(
     who = policy or f"the scripted expert {expert!r}"
     text = f"Wrote {out}: {who} in {env}. Episodes: {episodes:,}; cut: {cut:,}; steps: {steps:,}."
     data = {"out": str(out), "expert": expert, "episodes": episodes, "steps": steps, "cut": cut}
-    return Answer(printable(text), {"env": env, **data})
+    return Answer(escaped(text), {"env": env, **data})
 
 
 def run(
@@ -93,7 +94,8 @@ def run(
     """
     flags.check_outputs([policy], gif=(gif, [".gif"]))
     result, given = load(policy, state), _arguments(env_arg, max_steps)
-    env, arguments = env_of(result, env, given, "with --env")
+    require(result, "--env", env=env, features=features, state=state)
+    env, arguments = env_of(result, env, given)
     actor, names = result.policy, result.feature_names
     discount, horizon = result.origin["discount"], result.origin["horizon"]
     with progress("Running") as show, closing(make_env(env, arguments)) as made:
@@ -106,6 +108,8 @@ def run(
             itertools.islice(play(made, actor, seed=seed), episodes), scores, names, discount,
             horizon, lambda number: show(f"Episode {number:,} of {episodes:,}"),
         )  # fmt: skip
+    if env_arg or (made.spec and made.spec.id) != result.origin["env"]:
+        notes.append("The prediction is for the env in which the policy was learned.")
     if found.cut:
         notes.append(_on_cuts(found, episodes, discount))
     columns = result.expert, result.apprentice, found.mean, found.standard_error

@@ -5,53 +5,60 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 import apprentice as ap
 from apprentice.cli.collections import installed, ready_features
-from apprentice.cli.flags import FUNCTION
-from apprentice.cli.names import function
+from apprentice.cli.flags import FUNCTION, keywords
+from apprentice.cli.names import default_arguments, function
 from apprentice.gym.attributes import feature_function
 from apprentice.gym.stepping import Env, play
 from apprentice.mdp.features import FeatureFunction, Step, reward_features, tabulate
-
-AGAIN = "A saved file never runs code, so name it again"
 
 
 def load(path: Path, state: str | None) -> ap.Result:
     if not isinstance(result := ap.load(path, state=function(state, "--state")), ap.Result):
         raise ValueError(f"{path} holds no policy for an env. For a rule, use `choices apply`.")
-    if state and result.policy.states.observe is None:
-        raise ValueError(f"{path} was learned with no state function, so leave out --state.")
-    if not state and result.policy.states.observe is not None:
-        saved = _typed(result, "state") or FUNCTION
-        raise ValueError(f"The policy needs its state function. {AGAIN}: --state {saved}")
     return result
 
 
+def require(result: ap.Result, env_flag: str, **given: str | None) -> None:
+    """Ask at once for all the user's code that the result rests on, and that is not `given`."""
+    installed()
+    env = _typed(result, "env") or result.origin["env"] or "ENV"
+    ready = ":" not in f"{env}{result.origin['env']}" and result.origin["env"] in gym.registry
+    needed = {
+        "env": not ready and f"{env_flag} {env}".strip(),
+        "features": (typed := _typed(result, "features")) and f"--features {typed}",
+        "state": result.policy.states.observe and f"--state {_typed(result, 'state') or FUNCTION}",
+    }
+    if missing := [str(needed[what]) for what in given if needed[what] and not given[what]]:
+        raise ValueError(
+            "The policy rests on code that a saved file does not hold, and never runs. "
+            f"If it is yours, add: {' '.join(missing)}"
+        )
+
+
 def env_of(
-    result: ap.Result, name: str | None, arguments: Mapping[str, Any], how: str
+    result: ap.Result, name: str | None, arguments: Mapping[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     """The env's name and arguments. The saved arguments apply only to the same env."""
     origin = result.origin
-    saved = _typed(result, "env") or origin.get("env")
-    if name is None:
-        installed()
-        if saved is None:
-            raise ValueError(f"The file does not say which env it is for. Name one {how}.")
-        if ":" in saved or (name := origin.get("env")) not in gym.registry:
-            raise ValueError(f"The policy was learned in {saved!r}. {AGAIN} {how}.")
-    if name.rpartition(":")[2] not in (str(saved).rpartition(":")[2], origin.get("env")):
+    name, saved = name or origin["env"], _typed(result, "env")
+    if name.rpartition(":")[2] not in (str(saved).rpartition(":")[2], origin["env"]):
         return name, dict(arguments)
-    kept = {key: value for key, value in origin.get("kwargs", {}).items() if key != "render_mode"}
-    if origin.get("max_episode_steps"):
+    if saved:
+        kept = keywords(origin["command_line"]["env_args"])
+    else:  # JSON has turned arrays and tuples into lists, so leave the env its own defaults
+        own: Any = default_arguments(name)
+        kept = {k: v for k, v in origin["kwargs"].items() if not np.array_equal(v, own.get(k))}
         kept["max_episode_steps"] = origin["max_episode_steps"]
+    kept.pop("render_mode", None)
     return name, kept | dict(arguments)
 
 
 def features_of(result: ap.Result, env: Env, name: str | None) -> tuple[FeatureFunction, list[str]]:
     """The function of a real step that gives the result's features, and any note on it."""
-    if name is None and (saved := _typed(result, "features")):
-        raise ValueError(f"The policy has its own features. {AGAIN}: --features {saved}")
     observe = result.policy.states.observe
 
     def on_states(scores: FeatureFunction) -> FeatureFunction:

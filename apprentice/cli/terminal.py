@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import typer
 
-from apprentice.cli.messages import line, printable
-from apprentice.learning.text import WIDTH
+from apprentice.cli.messages import line
+from apprentice.learning.text import WIDTH, escaped
 
 
 class Answer(NamedTuple):
@@ -50,7 +50,7 @@ def _strict(data: Any) -> Any:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
     """The first `left` columns align left. A short row's last cell runs on, and sets no width."""
-    lines = [list(map(printable, row)) for row in (header, *rows)]
+    lines = [list(map(escaped, row)) for row in (header, *rows)]
     sized = [row if len(row) == len(header) else row[:-1] for row in lines]
     widths = [max(len(row[i]) for row in sized if i < len(row)) for i in range(len(header))]
     for row, cells in zip(lines, sized, strict=True):
@@ -69,7 +69,7 @@ def bullets(notes: Iterable[str]) -> str:
 
 
 def wrote(*paths: object) -> str:
-    names = [printable(str(path)) for path in paths if path]
+    names = [escaped(str(path)) for path in paths if path]
     return f"\n\nWrote {', '.join(names)}" if names else ""
 
 

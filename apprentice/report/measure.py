@@ -59,5 +59,8 @@ def measure(
             known.clear()
         progress(len(sums))
     table, m = np.array(sums), len(sums)
-    error = table.std(axis=0, ddof=1) / math.sqrt(m) if m > 1 else np.full(len(names), np.nan)
-    return Measurement(table.mean(axis=0), error, len(cuts), min(cuts, default=None))
+    # The shift makes the spread of equal sums exactly 0.
+    spread = (table - table[0]).std(axis=0, ddof=1) if m > 1 else np.full(len(names), np.nan)
+    return Measurement(
+        table.mean(axis=0), spread / math.sqrt(m), len(cuts), min(cuts, default=None)
+    )

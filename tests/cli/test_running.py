@@ -1,0 +1,159 @@
+import dataclasses
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from PIL import Image
+from pytest import approx  # noqa: PT013
+
+import apprentice as ap
+
+DRY = "FrozenLake-v1 --discount 0.9 --env-arg is_slippery=false"
+
+
+def column(answer, key):
+    return np.array([feature[key] for feature in answer["features"]])
+
+
+def forget_mine():
+    """As in a new process."""
+    del sys.modules["mine"], gym.registry["Mine-v0"]
+    Path("imported").unlink()
+
+
+def test_record_makes_the_bundled_recording(shell):
+    answer = shell.json("record FrozenLake8x8-v1 --episodes 200 --out again.csv")
+    assert Path("again.csv").read_text() == Path("demos.csv").read_text()
+    assert (answer["expert"], answer["cut"]) == ("noisy", 3)
+    assert answer["steps"] == len(Path("demos.csv").read_text().splitlines()) - 1
+
+
+def test_record_takes_a_function_and_a_limit(shell, mine):
+    text = shell.text(
+        "record FrozenLake-v1 --env-arg is_slippery=false --expert mine.py:down --max-steps 2",
+        "--episodes=3",
+        "--out=a.jsonl",
+    )
+    assert "Episodes: 3; cut: 3; steps: 6." in text
+    assert [step.next_state for step in ap.read_demos("a.jsonl")[2]] == [4, 8]
+
+
+def test_record_remakes_a_saved_policys_env(shell):
+    shell.text(f"learn {DRY} --target goal=0 --target safety=-1 --out a.policy")
+    shell.text("record --policy a.policy --episodes 5 --out a.csv")
+    assert [(len(e), e[-1].next_state) for e in ap.read_demos("a.csv")] == [(6, 15)] * 5
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("record --out a.csv", "Say what to record"),
+        ("record FrozenLake-v1 --expert best --out a.csv", "one of noisy, optimal"),
+        ("record Blackjack-v1 --out a.csv", "no scripted expert. Give --expert your own"),
+        ("record --policy demos.csv --out demos.csv", "would overwrite"),
+        ("run demos.csv", "not a file that apprentice saved"),
+        ("run nothing", "nothing: No such file"),
+        ("run demos.csv --gif a.mp4", "end it in .gif"),
+    ],
+)
+def test_bad_input_gets_one_line(shell, line, message):
+    assert message in shell.error(line)
+
+
+def test_run_measures_what_was_predicted(shell):
+    learned = shell.json("learn FrozenLake8x8-v1 demos.csv --discount 0.99 --out a.policy")
+    answer = shell.json("run a.policy --episodes 200 --max-steps 2000")
+    assert (column(answer, "predicted") == column(learned, "apprentice")).all()
+    miss = abs(column(answer, "measured") - column(answer, "predicted"))
+    assert (miss < 3 * column(answer, "standard_error")).all()
+    assert answer["cut"] == 0
+
+
+def test_run_gives_the_mean_and_standard_error_of_the_recorded_episodes(shell, mine):
+    shell.text("learn FrozenLake-v1 --discount 0.99 --features mine.py:goal --out a.policy")
+    shell.text("record --policy a.policy --episodes 40 --seed 3 --out a.csv")
+    sums = [0.99 ** (len(e) - 1) * e[-1].reward for e in ap.read_demos("a.csv")]
+    answer = shell.json("run a.policy --features mine.py:goal --episodes 40 --seed 3")
+    assert column(answer, "measured") == approx(np.mean(sums))
+    assert column(answer, "standard_error") == approx(np.std(sums, ddof=1) / np.sqrt(40))
+
+
+def test_run_says_when_a_time_limit_cuts_the_sums(shell):
+    shell.text("learn CliffWalking-v1 --discount 0.99 --out a.policy")
+    text = shell.text("run a.policy --episodes 2 --max-steps 1")
+    assert "A time limit cut 2 of 2 episodes, from step 1" in text
+    assert text.splitlines()[2].split() == ["speed", "0", "-12.25", "-1", "0"]
+
+
+def test_a_horizon_is_no_cut(shell):
+    shell.text("learn CliffWalking-v1 --discount 1 --horizon 5 --out a.policy")
+    answer = shell.json("run a.policy --episodes 1")
+    assert (answer["cut"], answer["features"][1]["measured"]) == (0, -5)
+    assert answer["features"][1]["standard_error"] is None
+
+
+@pytest.mark.parametrize("env", ["mine:Mine-v0", "mine.py:Door"])
+def test_a_saved_file_imports_nothing_but_keeps_its_arguments(shell, mine, env):
+    flags = "--env-arg prize=7 --target prize=0 --target rest=-99"
+    shell.text(f"learn {env} --discount 0.5 {flags} --out a.policy")
+    forget_mine()
+    assert shell.error("run a.policy").endswith(f"add: --env {env}")
+    assert shell.error("record --policy a.policy --out a.csv").endswith(f"add: {env}")
+    assert not Path("imported").exists()
+    assert list(column(shell.json(f"run a.policy --env {env}"), "measured")) == [7, 0]
+    assert "'rgb_array'" in shell.error(f"run a.policy --env {env} --gif a.gif")
+
+
+def test_saved_features_are_asked_for_again(shell, mine):
+    shell.text(f"learn {DRY} --features mine.py:goal --out a.policy")
+    forget_mine()
+    assert shell.error("run a.policy").endswith("--features mine.py:goal")
+    assert not Path("imported").exists()
+
+
+def test_a_state_function_is_asked_for_again(shell, mine):
+    state = "--state mine.py:bins"
+    shell.text(f"learn CartPole-v1 --discount 1 --horizon 3 --explore 300 {state} --out a.policy")
+    assert shell.error("run a.policy").endswith(state)
+    assert column(shell.json(f"run a.policy {state} --episodes 3"), "measured") == 3
+
+
+def test_a_result_saved_from_python(shell, mine):
+    env = gym.make("FrozenLake-v1", is_slippery=False)
+    mdp = ap.from_gym(env, discount=0.9)
+    ap.learn(mdp).save("a.policy")
+    answer = shell.json("run a.policy --episodes 2")
+    assert column(answer, "measured") == approx(0.9**5)
+    assert "does not say which feature function" in answer["notes"][1]
+
+    ap.learn(ap.from_gym(env, lambda step: {"fun": 1}, discount=0.9)).save("a.policy")
+    assert "features are ['fun']" in shell.error("run a.policy")
+
+    ap.learn(dataclasses.replace(mdp, origin={**mdp.origin, "env": "mine:Mine-v0"})).save("b")
+    assert "add: --env mine:Mine-v0" in shell.error("run b")
+    assert not Path("imported").exists()
+
+
+@pytest.mark.filterwarnings("ignore:.*WARN")
+def test_an_env_registered_with_arrays_is_made_again(shell):
+    env = "mo_gymnasium:deep-sea-treasure-concave-v0"
+    target = "--target reward_0=24 --target reward_1=-13"
+    learned = shell.json(f"learn {env} --discount 1 --horizon 100 --explore 5000 {target} --out a")
+    assert learned["margin"] == approx(7.531915, abs=1e-4)
+    ap.learn(ap.explore(gym.make(env), discount=0.9, steps=100, seed=0)).save("b")
+    for saved in "ab":
+        answer = shell.json(f"run {saved} --env {env} --episodes 100")
+        miss = abs(column(answer, "measured") - column(answer, "predicted"))
+        assert (miss < 3 * column(answer, "standard_error") + 1e-4).all()
+
+
+def test_the_gif_has_the_envs_frames(shell):
+    shell.text("learn apprentice/Highway-v0 --discount 0.9 --out a.policy")
+    shell.text("run a.policy --episodes 1 --max-steps 6 --gif a.gif")
+    env = gym.make("apprentice/Highway-v0", render_mode="rgb_array")
+    env.reset(seed=0)
+    with Image.open("a.gif") as gif:
+        assert gif.n_frames == 7
+        assert abs(np.asarray(gif.convert("RGB"), dtype=int) - env.render()).mean() < 2
