@@ -28,6 +28,13 @@ LARGE, FEW_PLANS = 200_000, 8
 Pair = tuple[int, int]
 
 
+class Members(NamedTuple):
+    """The likeliest members of a mixture. Those that tie for the last places are sampled evenly."""
+
+    numbers: Indices
+    expectations: Matrix
+
+
 class Departures(NamedTuple):
     """The states with the most recorded steps that the apprentice would take differently."""
 
@@ -47,7 +54,7 @@ class Departures(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Saved:
     stationary: Randomised
-    members: Matrix
+    members: Members
     departures: Departures | None
     maps: Maps | None
     frontiers: dict[Pair, Frontier]
@@ -56,8 +63,8 @@ class Saved:
     def pairs(self) -> list[Pair]:
         return list(self.frontiers)
 
-    def frontier(self, pair: Pair) -> Frontier | None:
-        return self.frontiers.get(pair)
+    def frontier(self, pair: Pair) -> Frontier:
+        return self.frontiers[pair]
 
 
 class Live:
@@ -68,23 +75,29 @@ class Live:
 
     @cached_property
     def stationary(self) -> Randomised:
+        first, *others = self.result.policy.members
+        if not others:
+            return Randomised(first.probabilities, first.states, first.actions)
         return stationary(self.mdp, self.result.policy)
 
     @cached_property
-    def members(self) -> Matrix:
-        """The feature expectations of the mixture's first members, which are its likeliest."""
-        members = self.result.policy.members
+    def members(self) -> Members:
+        members, weights = self.result.policy.members, self.result.policy.weights
+        order = (-weights).argsort(kind="stable")[:MOST_MEMBERS]
         if len(members) == 1:
-            return self.result.apprentice[None]
+            return Members(order, self.result.apprentice[None])
+        ties = weights == weights[order[-1]]
+        tied, last = np.flatnonzero(ties), ties[order]
+        order[last] = tied[np.linspace(0, len(tied) - 1, last.sum()).round().astype(int)]
         evaluator, tol = Evaluator(self.mdp), 1e-6 * self.large
-        return np.array([evaluator.expectations(m, tol) for m in members[:MOST_MEMBERS]])
+        return Members(order, np.array([evaluator.expectations(members[i], tol) for i in order]))
 
     @cached_property
     def departures(self) -> Departures | None:
         if (steps := self.steps) is None:
             return None
         table, size = self.stationary.probabilities, self.mdp.allowed.size
-        expert = np.bincount(steps.pair, minlength=size).reshape(self.mdp.allowed.shape)
+        expert = np.bincount(steps.pair, minlength=size).astype(float).reshape(-1, table.shape[-1])
         table = table.reshape(-1, *expert.shape)
         place = steps.time % len(table) * len(expert) + steps.state
         visits = np.bincount(place, minlength=len(table) * len(expert)).reshape(len(table), -1)
@@ -92,7 +105,7 @@ class Live:
         changed = Departures(np.arange(len(expert)), expert, apprentice).changed
         most = (-changed).argsort(kind="stable")[:MOST_DEPARTURES]
         most = most[changed[most] > 1e-6]
-        return Departures(most, expert[most].astype(np.float64), apprentice[most])
+        return Departures(most, expert[most], apprentice[most])
 
     @cached_property
     def maps(self) -> Maps | None:

@@ -24,7 +24,7 @@ def frontier(matrix: PolicyMatrix, pair: tuple[int, int], size: Vector, plans: i
     `size` is the rough size of the two features' expectations, which sets the solvers' precision.
     """
     columns = list(pair)
-    noise = size * (1e-9 if matrix.mdp.n_states <= SMALL else 1e-4)
+    noise = size * (1e-9 if matrix.mdp.n_states <= SMALL else 5e-4)
 
     def best(normal: Vector) -> Vector:
         weights = np.zeros(matrix.mdp.n_features)
@@ -36,10 +36,11 @@ def frontier(matrix: PolicyMatrix, pair: tuple[int, int], size: Vector, plans: i
     points = np.array([best(normal) for normal in normals])
     while True:
         efficient = _efficient(points, noise)
-        extent = np.maximum(np.ptp(efficient, axis=0), 10 * noise / FINE)
+        extent = np.maximum(np.ptp(efficient, axis=0), 10 * noise)
         room = _room(points / extent, normals * extent)
-        if room.max() <= FINE or len(points) >= plans:
-            return Frontier(efficient, float(room.max()))
+        blur = float(np.hypot(*noise / extent))
+        if room.max() <= max(FINE, blur) or len(points) >= plans:
+            return Frontier(efficient, float(room.max()) + blur if len(efficient) > 1 else 0.0)
         k = int(room.argmax())
         normal = abs(points[k + 1] - points[k])[::-1]
         normal /= normal @ size

@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 
 from apprentice.arrays import Indices, Mask
 from apprentice.demos.steps import Steps
-from apprentice.mdp.evaluation import occupancy
+from apprentice.learning.matrix import SMALL
+from apprentice.mdp.evaluation import Evaluator
 from apprentice.mdp.labels import key
 from apprentice.mdp.model import MDP
-from apprentice.mdp.policies import Policy
+from apprentice.mdp.policies import Randomised
 
 MAX_SIDE = 128
 """A larger grid is summed over square blocks of cells."""
+TOL = 1e-3
+"""On a large grid, the most that the visits' errors add up to."""
 
 
 class Maps(NamedTuple):
@@ -37,7 +40,7 @@ def blocks(shape: tuple[int, ...], most: int = MAX_SIDE) -> tuple[int, tuple[int
     return side, (math.ceil(shape[0] / side), math.ceil(shape[1] / side))
 
 
-def maps(mdp: MDP, policy: Policy, steps: Steps | None) -> Maps | None:
+def maps(mdp: MDP, policy: Randomised, steps: Steps | None) -> Maps | None:
     """None unless the states are cells of a grid."""
     if (shape := grid_shape(mdp.origin)) is None or mdp.states.observe is not None:
         return None
@@ -50,7 +53,9 @@ def maps(mdp: MDP, policy: Policy, steps: Steps | None) -> Maps | None:
     def pool(per_state: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(block, per_state[placed], math.prod(pooled)).reshape(pooled)
 
-    tables: list[NDArray[Any]] = [occupancy(mdp, policy)]
+    states = Evaluator(mdp).visits(policy, TOL if mdp.n_states > SMALL else 0)
+    flows = (states[..., None] * policy.probabilities).reshape(-1, *mdp.allowed.shape)
+    tables: list[NDArray[Any]] = [flows.sum(axis=0)]
     if steps is not None:
         recorded = np.bincount(steps.pair, steps.discounting().data, mdp.allowed.size)
         tables.append(recorded.reshape(mdp.allowed.shape) / len(steps.last))
@@ -82,4 +87,5 @@ def _terminal(mdp: MDP) -> Mask:
     if (outcomes := mdp.outcomes) is not None:
         terminal[outcomes.next_state[outcomes.terminated & (outcomes.next_state >= 0)]] = True
         terminal[outcomes.next_state[~outcomes.terminated]] = False
-    return terminal & (mdp.start == 0)
+    terminal[mdp.start > 0] = False
+    return terminal

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from apprentice.archive import Arrays
 from apprentice.demos.estimate import ESTIMATORS, Estimate
-from apprentice.learning.details import Departures, Pair, Saved
+from apprentice.learning.details import Departures, Members, Pair, Saved
 from apprentice.learning.evidence import Evidence
 from apprentice.learning.frontier import Frontier
 from apprentice.learning.maps import Maps, blocks, grid_shape
@@ -40,11 +40,11 @@ def read_result(
     actions = unpack(data["actions"], "action")
     policy, stationary = _policies(read, states, actions, origin["horizon"])
     estimate = _estimate(read, data["episodes"], settings["estimator"], n)
-    expectations = read.numbers("policy/expectations", (ANY, n))
-    _require(0 < len(expectations) <= len(policy.members), "policy/expectations")
+    shown = read.indices("policy/shown", (ANY,), len(policy.members))
+    _require(0 < len(shown) <= len(policy.members), "policy/shown")
     saved = Saved(
         stationary,
-        expectations,
+        Members(shown, read.numbers("policy/expectations", (len(shown), n))),
         None if estimate is None else _departures(read, len(states), len(actions)),
         _maps(read, origin, 1 + (estimate is not None), len(actions)),
         _frontiers(read, data["frontiers"], n),

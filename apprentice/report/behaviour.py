@@ -27,9 +27,9 @@ def members(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     from matplotlib.colors import LinearSegmentedColormap
 
     canvas.check_result(result)
-    expectations, weights = result.details.members, result.policy.weights
+    (numbers, expectations), weights = result.details.members, result.policy.weights
     columns, shown = canvas.tightest(result, MOST_COLUMNS), len(expectations)
-    names = [f"member {i}: {_share(weight)}" for i, weight in enumerate(weights[:shown])]
+    names = [f"member {i}: {_share(weights[i])}" for i in numbers]
     if len(weights) > 1:
         expectations = np.vstack([expectations, result.apprentice])
         names.append(f"mixture of {len(weights):,}")
@@ -40,14 +40,14 @@ def members(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     ax = canvas.axes(ax, canvas.height_for(len(names)))
     colours = LinearSegmentedColormap.from_list("lead", [WORSE, "#f5f7fa", APPRENTICE])
     ax.pcolormesh(
-        lead / np.where(size > 0, size, 1), cmap=colours, vmin=-2, vmax=2, edgecolor="white",
+        lead / np.where(size > 0, size, 1), cmap=colours, vmin=-3, vmax=3, edgecolor="white",
         linewidth=2,
     )  # fmt: skip
     few = len(columns) <= 3
     for (row, column), value in np.ndenumerate(lead):
         ax.text(
             column + 0.5, row + 0.5, f"{value:+.{2 + few}g}" if value else "0", ha="center",
-            va="center", fontsize=9 if few else 7.5, color=INK,
+            va="center", fontsize=9 if few else 8, color=INK,
             fontweight="bold" if row == shown else "normal",
         )  # fmt: skip
     ax.set_yticks(np.arange(len(names)) + 0.5, names)
@@ -81,7 +81,7 @@ def departures(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     ax.barh(y + 0.2, found.changed, 0.36, color=APPRENTICE, label="taken differently")
     for place, change in enumerate(found.apprentice - found.expert):
         ax.text(
-            0.005, place - 0.02, swap(result.policy.actions, change), va="bottom", fontsize=8,
+            0.005, place - 0.02, swap(result.policy.actions, change), va="bottom", fontsize=9,
             color=MUTED, parse_math=False, transform=ax.get_yaxis_transform(),
         )  # fmt: skip
     canvas.name_rows(ax, [str(key(result.policy.states[state])) for state in found.states])
@@ -97,4 +97,4 @@ def swap(actions: Labels, change: Vector) -> str:
 
 
 def _share(weight: float) -> str:
-    return f"{weight:.0%}" if 0.01 <= weight <= 0.99 or weight == 1 else f"{100 * weight:.3g}%"
+    return "<0.1%" if weight < 0.001 else f"{100 * weight:.3g}%"

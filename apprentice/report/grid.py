@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_ARROWS = 16
 """On a side. A larger grid has one arrow for each block of cells."""
 DECADES = 3
-"""Colour spans this many powers of ten below the most visited cell."""
+"""Colour spans this many powers of ten below its darkest."""
 RARE = 0.15
 """An action less likely than this has no arrow."""
 
@@ -41,7 +41,10 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
         raise ValueError("There are no demonstrations, so there is no map of the expert.")
     ax, (side, pooled) = canvas.axes(ax, height_for(shape)), blocks(shape)
     visits = maps.visits[int(who == "expert")].astype(np.float64)
-    most = float(maps.visits.sum(axis=-1).max()) or 1.0
+    # On a large grid a few cells can take most visits, and would leave the rest too pale.
+    large = max(shape) > MOST_ARROWS
+    totals = maps.visits.sum(axis=-1)
+    most = float(np.quantile(totals, 0.99 if large else 1) or totals.max() or 1)
     least = most / 10**DECADES
     shades = ["#f3f8fc", "#a9cdea", "#4d9bd8"], ["#fef7ef", "#f9d2a5", "#f0993e"]
     image = ax.imshow(
@@ -50,13 +53,14 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
         norm=LogNorm(least, most), interpolation="none",
         extent=(-0.5, pooled[1] * side - 0.5, pooled[0] * side - 0.5, -0.5),
     )  # fmt: skip
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.035, 1)), format="%g")
+    scale = ax.inset_axes((1.03, 0, 0.035, 1))
+    bar = ax.figure.colorbar(image, scale, format="%g", extend="max" if large else "neither")
     bar.set_label("discounted visits" + f" to {side} × {side} cells" * (side > 1), fontsize=9)
     bar.ax.tick_params(labelsize=8, color=MUTED)
     bar.minorticks_off()
     bar.ax.spines[:].set_visible(False)
 
-    if max(shape) <= MOST_ARROWS:
+    if not large:
         ax.hlines(np.arange(shape[0]) - 0.5, -0.5, shape[1] - 0.5, FAINT, linewidth=0.6)
         ax.vlines(np.arange(shape[1]) - 0.5, -0.5, shape[0] - 0.5, FAINT, linewidth=0.6)
     _terminals(ax, maps.terminal, side)
@@ -72,7 +76,7 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
 
 
 def height_for(shape: tuple[int, int]) -> float:
-    return 0.6 + 3.6 * float(np.clip(shape[0] / shape[1], 0.3, 1.3))
+    return 0.6 + 3.2 * float(np.clip(shape[0] / shape[1], 0.3, 1.3))
 
 
 def _terminals(ax: "Axes", terminal: NDArray[np.bool_], side: int) -> None:
@@ -95,7 +99,7 @@ def _arrows(ax: "Axes", visits: NDArray[Any], moves: NDArray[Any], side: int, le
     chances = visits[*place.T] / total[*place.T, None]
     moves = moves / np.maximum(abs(moves).max(), 1e-9)
     if side > 1:
-        steps = 0.85 * side * chances @ moves
+        steps = 0.7 * side * chances @ moves
         tails = place * side + (side - 1) / 2 - steps / 2
     else:
         cell, action = np.nonzero(chances >= RARE)
@@ -107,6 +111,6 @@ def _arrows(ax: "Axes", visits: NDArray[Any], moves: NDArray[Any], side: int, le
     if len(steps):
         ax.quiver(
             *tails.T[::-1], *steps.T[::-1], angles="xy", scale_units="xy", scale=1, units="xy",
-            width=side * (0.035 + 0.002 * max(rows, columns)), headwidth=4, headlength=4,
+            width=side * (0.04 + 0.001 * max(rows, columns)), headwidth=4, headlength=4,
             headaxislength=3.6, color=INK,
         )  # fmt: skip

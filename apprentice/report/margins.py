@@ -55,7 +55,7 @@ def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     for place, row in enumerate(shown):
         values = f"{row.expert:.3g} → " * compared + f"{row.apprentice:.3g}"
         ax.text(
-            1.02, place, values, transform=ax.get_yaxis_transform(), va="center", fontsize=8,
+            1.02, place, values, transform=ax.get_yaxis_transform(), va="center", fontsize=9,
             color=MUTED,
         )  # fmt: skip
     label = f"advantage over {'the ' * compared}{canvas.rival(result)}"
@@ -68,27 +68,31 @@ def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def bounds(result: Result, *, ax: "Axes | None" = None) -> "Axes":
-    """The margin and its upper bound after each round. With no rounds, their final values."""
+    """The margin and its upper bound after each round. With just one, their final values."""
     canvas.check_result(result)
     ax, count = canvas.axes(ax), len(result.history)
     margin, upper = result.history.T
     rounds, marker = np.arange(1, count + 1), "o" if count <= 30 else ""
     style = {"marker": marker, "markersize": 3.5}
-    if np.isfinite(upper).any():
+    if count > 1 and np.isfinite(upper).any():
         ax.plot(rounds, upper, color=INK, label="upper bound", **style)  # type: ignore[arg-type]
         ax.fill_between(rounds, margin, upper, color=FAINT, linewidth=0, rasterized=count > 1000)
     else:
         ax.axhline(result.upper_bound, color=INK, linestyle="--", label="upper bound", zorder=3)
-    if count:
+    if count > 1:
         ax.plot(rounds, margin, color=APPRENTICE, label="margin", **style)  # type: ignore[arg-type]
         ax.set_xlabel("round")
         ax.locator_params(axis="x", integer=True, min_n_ticks=1, nbins=6)
+        if count > 100:  # most of the gap closes early
+            ax.set_xscale("log")
+            ax.xaxis.set_major_formatter("{x:,.0f}")
     else:
         ax.axhline(result.margin, color=APPRENTICE, label="margin")
-        ax.set_xlabel(f"{result.method} has no rounds", parse_math=False)
+        ax.set_xlabel(f"{result.method} took one step", parse_math=False)
         ax.set_xticks([])
         low, high = min(result.margin, 0), max(result.upper_bound, 0)
         ax.set_ylim(low - 0.1 * (high - low or 1), high + 0.1 * (high - low or 1))
     ax.set_ylabel("worst advantage")
+    ax.ticklabel_format(axis="y", useOffset=False)
     canvas.legend(ax, 2)
     return ax

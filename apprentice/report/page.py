@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from apprentice.archive import File, replacing
+from apprentice.arrays import Mask
 from apprentice.learning import verdict
 from apprentice.learning.comparison import CONFIDENCE
 from apprentice.learning.display import as_html, notes_html, table_html
@@ -18,7 +19,7 @@ from apprentice.learning.maps import grid_shape
 from apprentice.learning.result import Result
 from apprentice.learning.save import as_data
 from apprentice.learning.text import shortened
-from apprentice.report import behaviour, canvas, grid, margins, plot
+from apprentice.report import behaviour, canvas, grid, margins, plot, tradeoffs
 
 PAGE = """<!doctype html>
 <html lang="en">
@@ -53,8 +54,8 @@ def write_report(result: Result, path: File) -> None:
 def _summary(result: Result) -> Iterator[str]:
     guarantee, margin, upper = verdict.bounds(result)
     figures = [
-        ("margin", margin, "the advantage on the worst feature"),
-        ("upper bound", upper, "no policy has a larger margin"),
+        ("margin", margin, "the worst advantage"),
+        ("upper bound", upper, "on any policy's margin"),
     ]
     if result.estimate is not None:
         figures.insert(0, ("guarantee", guarantee, f"proven, with {CONFIDENCE:.0%} confidence"))
@@ -69,7 +70,7 @@ def _sections(result: Result) -> Iterator[str]:
     if len(result.feature_names) > 1:
         yield _section("What more of one feature costs", *_tradeoffs(result))
     if result.details.maps is not None:
-        yield _section("Where the policy goes", *_maps(result))
+        yield _section("Where the policy goes", *_maps(result, result.details.maps.terminal))
     yield _section("What the apprentice does", _members(result), _departures(result))
     yield _section("How it was found", _bounds(result), _record(result))
 
@@ -89,12 +90,6 @@ def _features(result: Result) -> Iterator[str]:
 
 
 def _tradeoffs(result: Result) -> Iterator[str]:
-    caption = "No policy lies beyond the frontier."
-    if (rival := canvas.rival(result)) != "zero":
-        caption += f" Any in a blue area beats the {rival} on both features."
-    if len(result.feature_names) > 2:
-        caption += " The frontier ignores the other features, so the apprentice may lie inside it."
-    yield f'<p class="lead">{caption}</p>'
     for i, j in result.details.pairs:
         x, y = result.feature_names[i], result.feature_names[j]
         alt = (
@@ -102,26 +97,34 @@ def _tradeoffs(result: Result) -> Iterator[str]:
             f"{x} and {result.apprentice[j]:.3g} of {y}."
         )
         yield _figure(partial(plot.tradeoff, result, x, y), canvas.HEIGHT, alt)
+    caption = "The frontier bounds what any policy can reach."
+    if (rival := canvas.rival(result)) != "zero":
+        caption += f" A policy in a blue area beats the {rival} on both features."
+    if len(result.feature_names) > 2:
+        caption += " The frontier ignores the other features, so the apprentice may lie inside it."
+    costs = (f"<p>{as_html(tradeoffs.cost(result, pair))}</p>" for pair in result.details.pairs)
+    yield f'<div class="aside">{"".join(costs)}<p>{caption}</p></div>'
 
 
-def _maps(result: Result) -> Iterator[str]:
+def _maps(result: Result, terminal: Mask) -> Iterator[str]:
     rows, columns = shape = grid_shape(result.origin) or (1, 1)
     arrows = "Arrows are the actions chosen, longer if likelier."
     if max(shape) > grid.MOST_ARROWS:
         arrows = "An arrow is the mean move chosen in a block of cells."
     arrows *= "moves" in result.origin
-    yield f'<p class="lead">{arrows} White cells are not visited, and a cross ends the episode.</p>'
+    crosses = " A cross ends the episode." * bool(terminal.any())
+    yield f'<p class="lead">{arrows} White cells are not visited.{crosses}</p>'
     for who in ("expert", "apprentice")[result.estimate is None :]:
         alt = f"A map of the {who}'s visits to the {rows} by {columns} grid."
         yield _figure(partial(plot.occupancy, result, who), grid.height_for(shape), alt)
 
 
 def _members(result: Result) -> str:
-    count, shown = len(result.policy.members), len(result.details.members)
+    count, shown = len(result.policy.members), len(result.details.members.numbers)
     caption = "The apprentice is a single policy."
     if count > 1:
         caption = f"The apprentice follows one of {count:,} policies, drawn anew for each episode."
-        caption += f" These are the {shown} likeliest." * (shown < count)
+        caption += f" These are {shown} of the likeliest." * (shown < count)
     alt = "A table of each member's probability and its advantages."
     height = canvas.height_for(shown + (count > 1))
     return _figure(partial(plot.members, result), height, alt, caption)
@@ -130,7 +133,7 @@ def _members(result: Result) -> str:
 def _departures(result: Result) -> str:
     if (found := result.details.departures) is None or not len(found.states):
         words = behaviour.NO_DEMONSTRATIONS if found is None else behaviour.NO_DEPARTURES
-        return f'<p class="empty">{words}</p>'
+        return f'<p class="aside">{words}</p>'
     swap = behaviour.swap(result.policy.actions, found.apprentice[0] - found.expert[0])
     return _figure(
         partial(plot.departures, result),
@@ -147,8 +150,8 @@ def _bounds(result: Result) -> str:
     ending = f"The best possible margin lies between {margin:.4g} and {upper:.4g}."
     if f"{margin:.4g}" == f"{upper:.4g}":
         ending = f"The two meet at {margin:.4g}, which is the best possible margin."
-    if not len(result.history):
-        return f'<p class="empty">The {as_html(result.method)} method has no rounds. {ending}</p>'
+    if len(result.history) < 2:
+        return f'<p class="aside">The {as_html(result.method)} method took one step. {ending}</p>'
     alt = "Lines of the margin and its upper bound, by round."
     return _figure(partial(plot.bounds, result), canvas.HEIGHT, alt, ending)
 
@@ -184,7 +187,8 @@ def _figure(draw: Callable[..., object], height: float, alt: str, caption: str =
         # The browser sets the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         draw(ax=figure.add_subplot())
-        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+        undated = {"Date": None, "Creator": None}
+        figure.savefig(svg, format="svg", dpi=150, bbox_inches="tight", metadata=undated)
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
     caption = caption and f"<figcaption>{caption}</figcaption>"
     return f'<figure><img alt="{as_html(alt)}" src="{source}">{caption}</figure>'

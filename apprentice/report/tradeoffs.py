@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from apprentice.learning.details import Pair
 from apprentice.learning.frontier import Frontier
 from apprentice.learning.result import Result
 from apprentice.learning.text import shortened
@@ -31,18 +32,18 @@ def tradeoff(
     expert, apprentice = result.expert[pair], result.apprentice[pair]
     error = np.nan_to_num(result.comparison.error[pair], posinf=0)
     seen = np.vstack([points, apprentice, *[expert - error, expert + error] * (rival != "zero")])
-    span = np.maximum(np.ptp(seen, axis=0), 1e-3 * abs(seen).max(axis=0))
-    span[span == 0] = 1
+    span, size = np.ptp(seen, axis=0), abs(seen).max(axis=0)
+    span = np.where(span > 1e-5 * size, span, np.where(size > 0, size / 10, 1))
     low, high = seen.min(axis=0) - 0.12 * span, seen.max(axis=0) + 0.08 * span
 
     edge = np.vstack([[low[0], points[0, 1]], points, [points[-1, 0], low[1]]])
-    ax.fill_between(*edge.T, low[1], color=FAINT, alpha=0.55, linewidth=0)
+    ax.fill_between(edge[:, 0], edge[:, 1], low[1], color=FAINT, alpha=0.4, linewidth=0)
+    ax.plot(*edge.T, color=MUTED, linewidth=0.8, linestyle=":")
     label = "frontier" if gap < VISIBLE else f"frontier, within {gap:.0%}"
     marker = "D" if len(points) == 1 else ""
     ax.plot(*points.T, color=INK, linewidth=1.8, marker=marker, markersize=4, label=label, zorder=4)
     if rival != "zero":
-        reach = np.vstack([expert, expert])
-        if (expert <= edge.max(axis=0)).all():  # shade the policies that beat it on both
+        if (expert < edge.max(axis=0)).all():  # shade the policies that beat it on both
             xs = np.append(expert[0], edge[edge[:, 0] > expert[0], 0])
             ys = np.append(np.interp(expert[0], *points.T), edge[edge[:, 0] > expert[0], 1])
             ax.fill_between(
@@ -50,10 +51,10 @@ def tradeoff(
                 alpha=0.16, linewidth=0,
             )  # fmt: skip
         for step in np.diag(error):
-            ax.plot(*(reach + np.outer([-1, 1], step)).T, color=EXPERT, linewidth=1.2)
-        ax.plot(*expert, "s", color=EXPERT, markersize=8, markeredgecolor="white", label=rival)
+            ax.plot(*(expert + np.outer([-1, 1], step)).T, color=EXPERT, linewidth=1.2)
+        ax.plot(*expert, "s", color=EXPERT, markersize=11, markeredgecolor="white", label=rival)
     ax.plot(
-        *apprentice, "o", color=APPRENTICE, markersize=10, markeredgecolor="white",
+        *apprentice, "o", color=APPRENTICE, markersize=9, markeredgecolor="white",
         label="apprentice", zorder=5 if len(points) > 1 else 3,
     )  # fmt: skip
     if len(points) == 1:
@@ -63,8 +64,23 @@ def tradeoff(
     ax.set_xlabel(shortened(result.feature_names[pair[0]], 32), parse_math=False)
     ax.set_ylabel(shortened(result.feature_names[pair[1]], 32), parse_math=False)
     ax.locator_params(nbins=5)
+    ax.ticklabel_format(useOffset=False)
     canvas.legend(ax, 3)
     return ax
+
+
+def cost(result: Result, pair: Pair) -> str:
+    """The two ends of a frontier, in words."""
+    x, y = (result.feature_names[i] for i in pair)
+    _, (points, _) = _curve(result, x, y)
+    points = np.where(abs(points) > 1e-6 * abs(points).max(axis=0), points, 0)
+    (x_least, y_most), (x_most, y_least) = points[[0, -1]]
+    if len(points) == 1:
+        return f"There is no conflict between {x} and {y}: one policy is best on both."
+    return (
+        f"Along the frontier, raising {y} from {y_least:.3g} to its best, {y_most:.3g}, lowers "
+        f"{x} from its best, {x_most:.3g}, to {x_least:.3g}."
+    )
 
 
 def _curve(result: Result, x: str | None, y: str | None) -> tuple[list[int], Frontier]:
@@ -80,10 +96,12 @@ def _curve(result: Result, x: str | None, y: str | None) -> tuple[list[int], Fro
             f"{', '.join(map(repr, names[:8]))}{', …' * (len(names) > 8)}."
         )
     i, j = names.index(x), names.index(y)
-    if (found := details.frontier((min(i, j), max(i, j)))) is None:
+    pair = min(i, j), max(i, j)
+    if result.mdp is None and pair not in details.pairs:
         kept = ", ".join(repr((names[a], names[b])) for a, b in details.pairs)
         raise ValueError(
             f"A loaded result has no model to plan with, and its file holds the trade-offs of "
             f"{kept} only. For {x!r} and {y!r}, plot the result that ap.learn returns."
         )
+    found = details.frontier(pair)
     return [i, j], found if i < j else Frontier(found.points[::-1, ::-1], found.gap)
