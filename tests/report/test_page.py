@@ -1,0 +1,87 @@
+import base64
+import dataclasses
+import subprocess
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import gymnasium as gym
+import pytest
+
+import apprentice as ap
+import apprentice_envs
+from apprentice.learning.verdict import words
+from tests.support import random_mdp
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+        self.images = [attributes for tag, attributes in self.tags if tag == "img"]
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def drawn(self):
+        sources = (base64.b64decode(image["src"].split(",")[1]) for image in self.images)
+        return {text for source in sources for text in ElementTree.fromstring(source).itertext()}
+
+
+def report(result, folder):
+    ap.write_report(result, folder / "report.html")
+    return (folder / "report.html").read_text("utf-8")
+
+
+def test_a_loaded_result_makes_the_same_self_contained_page(tmp_path):
+    env = gym.make("FrozenLake-v1")
+    demos = ap.rollout(env, lambda state: 1 + state % 2, episodes=30, seed=0)
+    result = ap.learn(ap.from_gym(env, apprentice_envs.features(env), discount=0.9), demos)
+    result.save(tmp_path / "result")
+    html = report(result, tmp_path)
+    assert report(ap.load(tmp_path / "result"), tmp_path) == html
+    page = Page(html)
+    assert words(result).verdict in page.text
+    assert len(page.images) == 7
+    assert all(image["alt"] and image["src"].startswith("data:") for image in page.images)
+    assert not {tag for tag, _ in page.tags} & {"script", "link", "a"}
+    assert len(html) < 400_000
+
+
+def test_names_stay_text(tmp_path):
+    names = ("<script>", r"$\oops{$", '_"安全"\x1b')
+    mdp = dataclasses.replace(random_mdp(1), feature_names=names, origin={"env": "<script>"})
+    result = ap.learn(mdp, target=[0, 0, 0])
+    shown = {*names[:2], '_"安全"\\x1b'}
+    page = Page(report(result, tmp_path))
+    assert shown <= page.drawn()
+    for each in page, Page(result._repr_html_()):
+        assert "script" not in {tag for tag, _ in each.tags}
+        assert all(name in each.text for name in shown)
+
+
+def test_the_page_says_what_is_missing(tmp_path):
+    result = ap.learn(random_mdp(0, features=1), method="lpal")
+    page = Page(report(result, tmp_path))
+    assert "There are no demonstrations" in page.text
+    assert "took one step" in page.text
+    with pytest.raises(ValueError, match=r"end its name in \.html"):
+        ap.write_report(result, tmp_path / "report.pdf")
+
+
+def test_matplotlib_loads_late_and_is_left_as_it_was(tmp_path):
+    script = """
+import sys, apprentice as ap
+assert ap.plot.bounds and not {"matplotlib", "pandas"} & set(sys.modules)
+import matplotlib
+matplotlib.rcParams.update({"text.usetex": True, "backend": "tkagg"})
+before = dict(matplotlib.rcParams)
+ap.write_report(ap.learn(ap.from_arrays([[[1]]], [[1]], [1], discount=0.5)), "report.html")
+assert dict(matplotlib.rcParams) == before and "matplotlib.pyplot" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+    assert "<img" in (tmp_path / "report.html").read_text("utf-8")
