@@ -70,16 +70,12 @@ def _exactly(sample: Sample) -> Rule:
     weights, shares = mixture(found)
     achieved = sample.expected(decide(sample, weights, shares))
     fitted = Performance.of(sample.objectives, achieved, sample.scores)
-    upper, notes = max(found.upper, fitted.margin), []
+    upper, notes = max(found.upper, fitted.margin), found.notes
     if not found.converged:
-        notes.append(
-            f"The search stopped unfinished after {len(found.history):,} rounds, with the margin "
-            f"within {upper - fitted.margin:.3g} of the best."
-        )
         warnings.warn(notes[0], RuntimeWarning, stacklevel=3)
     training = sample, lambda part: mixture(search(part))
     return Rule(
-        "exact", weights, shares, fitted, upper, tuple(notes), sample.situation, None, 0.0, training
+        "exact", weights, shares, fitted, upper, notes, sample.situation, None, 0.0, training
     )
 
 

@@ -22,6 +22,8 @@ from apprentice.game.projection import project
 RELATIVE_TOL = 1e-6
 """The default tolerance, as a share of the size of the objectives that decide the margin."""
 MAX_ROUNDS = 10_000
+TIE_ROUNDS = 400
+"""By default, the rounds spent on ties once the margin is proven. A few objectives need dozens."""
 LEVEL = 0.5
 """Where the level stands, from the lower bound (0) to the upper (1)."""
 RESPONSE_ERROR = 0.15
@@ -46,6 +48,25 @@ class Equilibrium(Generic[Choice]):
     history: Matrix
     """The lower and the upper bound after each round."""
     converged: bool
+    """Whether the worst advantage is within the tolerance of `upper`."""
+    tied: int
+    """How many objectives might still rise at no cost to worse ones, as the search stopped early."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left undone, for the user."""
+        rounds, gap = f"{len(self.history):,} rounds", self.upper - self.advantage.min()
+        if not self.converged:
+            return (
+                f"The search stopped unfinished after {rounds}, with the margin within {gap:.3g} "
+                "of the best. Raise the round or time limit, or loosen tol.",
+            )
+        if self.tied:
+            return (
+                f"The margin is proven, but tie-breaking stopped after {rounds}, so {self.tied:,} "
+                "of the larger advantages might still rise. Raise max_rounds, or loosen tol.",
+            )
+        return ()
 
 
 def solve(
@@ -53,7 +74,7 @@ def solve(
     score: Vector,
     *,
     tol: float | None = None,
-    max_rounds: int = MAX_ROUNDS,
+    max_rounds: int | None = None,
     time_limit: float | None = None,
     progress: Progress | None = None,
 ) -> Equilibrium[Choice]:
@@ -61,18 +82,21 @@ def solve(
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     search = _Search(context, score, tol)
     history: list[tuple[float, float]] = []
-    for number in range(1, max_rounds + 1):
+    tie_rounds = max_rounds or TIE_ROUNDS
+    for number in range(1, (max_rounds or MAX_ROUNDS) + 1):
         if number > 1:
+            tie_rounds -= search.proven
             search.advance()
         history.append((float(search.advantage.min()), search.upper))
         if progress:
             progress(number, *history[-1])
-        if search.done or time.monotonic() > deadline:
+        if search.done or not tie_rounds or time.monotonic() > deadline:
             break
+    search.prune()
     (used,) = np.nonzero(search.mixture)
     return Equilibrium(
         [search.choices[i] for i in used], search.mixture[used], search.advantage,
-        search.upper, search.proof, np.array(history), search.done and not search.stalled,
+        search.upper, search.proof, np.array(history), search.proven and not search.stalled, search.tied,
     )  # fmt: skip
 
 
@@ -87,7 +111,8 @@ class _Search(Generic[Choice]):
         self.choices: list[Choice] = []
         self.asked: list[tuple[Vector, float]] = []
         """This stage's weights, each with its ceiling on weights·advantage."""
-        self.upper, self.done, self.stalled = math.inf, False, False
+        self.upper, self.tied = math.inf, len(score)
+        self.proven = self.done = self.stalled = False
         self.advantage = np.zeros(len(score))
         self.weights = self.proof = _normalised(1 / scale)
         self.gap = float(self.weights @ scale)
@@ -96,6 +121,13 @@ class _Search(Generic[Choice]):
     def advance(self) -> None:
         """One round. The LP's own weights end a search, but zigzag if they lead it."""
         self._ask(self.dual if self.repeated or not self.asked else self._level_step())
+
+    def prune(self) -> None:
+        """Drop the rows that only the LP's rounding gave any weight."""
+        mixture = _normalised(self.mixture * (self.mixture > 1e-8))
+        advantage = np.einsum("j,ji->i", mixture, self.master.rows[: len(mixture)])
+        if (self.advantage - advantage).max() <= ROW_ERROR * self._tolerances().min():
+            self.mixture, self.advantage = mixture, advantage
 
     def _ask(self, weights: Vector) -> None:
         master, gap_before = self.master, self.gap
@@ -107,7 +139,7 @@ class _Search(Generic[Choice]):
         self.asked.append((weights, ceiling))
         if self.choices and self._stage_is_over():
             return
-        row = self.context.row(choice, ROW_ERROR * self._tolerance(None)) - self.score
+        row = self.context.row(choice, ROW_ERROR * float(self._tolerances().min())) - self.score
         self.repeated = bool((abs(master.rows - row) <= 1e-11 * master.scale).all(axis=1).any())
         if not self.repeated:
             self.choices.append(choice)
@@ -115,19 +147,16 @@ class _Search(Generic[Choice]):
             if len(self.choices) == 1:  # an answer to fall back on, should the LP ever fail
                 self.mixture, self.dual, self.advantage = np.ones(1), self.proof, row
             self._mix()
-        at_rounding = self.repeated and weights is self.dual
-        if (
-            not self.done
-            and not self._stage_is_over()
-            and at_rounding
-            and self.gap > gap_before / 2
-        ):
-            self.stalled |= bool(master.free.all())
+        if self.done or self._stage_is_over():
+            return
+        # A known answer to the LP's own weights closes the gap, unless rounding holds it open.
+        if self.repeated and weights is self.dual and self.gap > gap_before / 2:
+            self.stalled |= not self.proven
             self._hold(weights > 0)
 
     def _mix(self) -> None:
         if (solution := self.master.solve()) is None:
-            self.done, self.stalled = True, self.stalled or bool(self.master.free.all())
+            self.done = True
             return
         self.mixture, self.dual = solution
         self.advantage = np.einsum("j,ji->i", self.mixture, self.master.rows)
@@ -140,24 +169,29 @@ class _Search(Generic[Choice]):
     def _stage_is_over(self) -> bool:
         """Under weights q with a gap g, no free objective i can rise by more than g/qᵢ."""
         target, free = self._target(), self.master.free
-        gaps = np.array([ceiling - weights @ target for weights, ceiling in self.asked])
-        weights, self.gap = self.asked[gaps.argmin()][0], max(float(gaps.min()), 0.0)
-        share = self.gap / self._tolerance(weights)
-        if share > 1:
+        weights, ceilings = map(np.array, zip(*self.asked, strict=True))
+        gaps = np.maximum(ceilings - np.einsum("ki,i->k", weights, target), 0)
+        self.gap = float(gaps.min())
+        tolerances = np.einsum("ki,i->k", weights, self._tolerances())
+        if (gaps > tolerances).all():
             return False
-        scaled = weights * self.master.scale
-        firm = weights >= share * weights[free].sum() / (10 * free.sum())
-        self._hold(firm & (scaled > 1e-9 * scaled[free].max()))
+        weights, best = weights * free, (gaps / tolerances).argmin()
+        negligible = np.full(len(gaps), 10 * free.sum() * tolerances[best])
+        negligible[best] /= weights[best].sum()  # so that each stage holds something
+        firm, scaled = (gaps / negligible)[:, None] <= weights, weights * self.master.scale
+        firm &= scaled > 1e-9 * scaled.max(axis=1, keepdims=True)
+        self._hold(firm.any(axis=0))
         return True
 
     def _hold(self, objectives: Mask) -> None:
         master = self.master
         objectives = objectives & master.free
-        self.done = not objectives.any() or not (master.free & ~objectives).any()
+        self.proven, self.tied = True, int((master.free & ~objectives).sum())
+        self.done = not (objectives.any() and self.tied)
         if not self.done:
             master.hold(objectives, self.advantage)
             self._mix()
-            self.asked, self.gap = [], self._tolerance(self.dual) / RESPONSE_ERROR / 4
+            self.asked, self.gap = [], float(self.dual @ self._tolerances()) / RESPONSE_ERROR / 4
 
     def _level_step(self) -> Vector:
         master, target = self.master, self._target()
@@ -170,13 +204,13 @@ class _Search(Generic[Choice]):
             return self.dual
         return _normalised(weights)
 
-    def _tolerance(self, weights: Vector | None) -> float:
-        """The tolerance under these weights, or the least under any."""
+    def _tolerances(self) -> Vector:
+        """One for each objective. Under weights q, the tolerance is q times these."""
         if self.tol is not None:
-            return self.tol
+            return np.full(len(self.score), self.tol)
         size = np.maximum(abs(self.score), abs(self.score + self.advantage))
-        size = np.maximum(size, 1e-3 * self.master.scale)
-        return RELATIVE_TOL * float(size.min() if weights is None else weights @ size)
+        tolerances: Vector = RELATIVE_TOL * np.maximum(size, 1e-3 * self.master.scale)
+        return tolerances
 
 
 def _normalised(weights: Vector) -> Vector:

@@ -8,8 +8,8 @@ _OPTIONS = {
     "output_flag": False,
     "presolve": "off",
     "solver": "simplex",
-    "primal_feasibility_tolerance": 1e-10,
     "dual_feasibility_tolerance": 1e-10,
+    "simplex_iteration_limit": 20_000,
     "small_matrix_value": 1e-12,
 }
 
@@ -57,7 +57,9 @@ class Master:
 
         None if rounding defeats the LP solver.
         """
-        for _ in range(2):
+        # The floors leave no room at all, so rounding can make the LP look infeasible.
+        for tolerance in (1e-10, 1e-9, 1e-8, 1e-7):
+            self._lp.setOptionValue("primal_feasibility_tolerance", tolerance)
             self._lp.run()
             if self._lp.getModelStatus() == self._optimal:
                 solution = self._lp.getSolution()

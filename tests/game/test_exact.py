@@ -49,3 +49,14 @@ def test_a_vanishing_scale_alone_decides(seed):
     best = linprog(-entries[:, 0], -entries[:, 1:].T, np.zeros(3), np.ones((1, 50)), [1])
     assert found.converged
     assert found.advantage.min() * 1e13 == pytest.approx(-best.fun, rel=1e-5)
+
+
+def test_ties_get_a_budget_and_the_rest_is_reported(monkeypatch):
+    entries = np.column_stack([np.zeros(200), np.random.default_rng(0).normal(size=(200, 8))])
+    monkeypatch.setattr(exact, "TIE_ROUNDS", 2)
+    short = exact.solve(ExplicitMatrix(entries), np.append(0, np.full(8, -5)))
+    assert (short.converged, short.tied) == (True, 8)
+    assert "tie-breaking stopped" in short.notes[0]
+    whole = exact.solve(ExplicitMatrix(entries), np.append(0, np.full(8, -5)), max_rounds=500)
+    assert not whole.notes
+    assert whole.advantage[1:].min() > short.advantage[1:].min()

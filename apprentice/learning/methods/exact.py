@@ -12,14 +12,15 @@ from apprentice.mdp.policies import Mixture
 class Exact:
     """The level method. At either limit it returns the best policy so far, with its true gap."""
 
-    max_rounds: int = exact.MAX_ROUNDS
+    max_rounds: int | None = None
+    """By default 10,000, of which at most 400 go to breaking ties."""
     time_limit: float | None = None
     """In seconds. It is checked after each round."""
 
     name = "exact"
 
     def __post_init__(self) -> None:
-        check_limits(self, self.max_rounds, self.time_limit)
+        check_limits(self, 1 if self.max_rounds is None else self.max_rounds, self.time_limit)
 
     def solve(self, problem: Problem) -> Solution:
         found = exact.solve(
@@ -30,11 +31,6 @@ class Exact:
             time_limit=self.time_limit,
             progress=problem.progress,
         )
-        note = (
-            f"The search stopped unfinished after {len(found.history):,} rounds, with the margin "
-            f"within {found.upper - found.advantage.min():.3g} of the best. "
-            "Raise the round or time limit, or loosen tol."
-        )
         return Solution(
             policy=Mixture.of(found.choices, found.probabilities),
             weights=found.weights,
@@ -42,5 +38,5 @@ class Exact:
             upper=found.upper,
             history=found.history,
             converged=found.converged,
-            notes=() if found.converged else (note,),
+            notes=found.notes,
         )
