@@ -13,6 +13,8 @@ from apprentice.demos.tails import mean_tail, tail_weights
 
 ESTIMATORS = ("model", "mean")
 FOLDS = 5
+MOST_TRIALS = 1_000
+"""β is fitted on this many episodes at most, which fix it closely enough."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,13 +65,14 @@ def _without_luck(clone: Clone, sums: Matrix) -> tuple[Matrix, Matrix]:
     trials: list[list[tuple[Matrix, Matrix]]] = [[] for _ in folds]
     for j, k in combinations(range(len(folds)), 2):
         held = folds[j] | folds[k]
-        found, tails = luck.of(held)
-        completed, in_j = sums[held[fold]] + tails, fold[held[fold]] == j
+        (episodes,) = np.nonzero(held[fold[:MOST_TRIALS]])
+        found, tails = luck.of(episodes, held)
+        completed, in_j = sums[episodes] + tails, fold[episodes] == j
         trials[k].append((completed[in_j], found[in_j]))
         trials[j].append((completed[~in_j], found[~in_j]))
     scores, tails = sums.copy(), np.empty_like(sums)
     for k, trial in enumerate(trials):
-        found, tails[fold == k] = luck.of(folds[k])
+        found, tails[fold == k] = luck.of(np.flatnonzero(fold == k), folds[k])
         scores[fold == k] -= _correction(found, *map(np.vstack, zip(*trial, strict=True)))
     return scores, tails
 

@@ -65,9 +65,9 @@ class Luck:
         self.default = default_actions(mdp)[0] if mdp.n_states <= self.room else None
         """Not planned for a large model, whose V is on visited states alone."""
 
-    def of(self, held: Mask) -> tuple[Matrix, Matrix]:
-        """The luck and the tail γᵀ V(s_T) of each episode in the `held` folds."""
-        mdp, (episodes,) = self.clone.mdp, np.nonzero(held[self.fold])
+    def of(self, episodes: Indices, held: Mask) -> tuple[Matrix, Matrix]:
+        """The luck and the tail γᵀ V(s_T) of these episodes, which are in the `held` folds."""
+        mdp = self.clone.mdp
         luck, tails = self.paid[episodes], np.zeros((len(episodes), mdp.n_features))
         if not held.all() and len(core := self._core(held)):
             local = np.full(mdp.n_states, len(core))

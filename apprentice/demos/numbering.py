@@ -22,7 +22,7 @@ def numbers(labels: Labels, values: Sequence[Any]) -> Indices:
     A word such as NA is UNKNOWN, unless the model has it as a label.
     """
     values = [observed(labels, value) for value in values]
-    found = np.array([*map(labels.find, values), UNKNOWN])
+    found = np.array([*map(labels.find, values), UNKNOWN], dtype=np.int32)
     if not len(missing := np.flatnonzero(found[:-1] < 0)):
         return found
     # Where every other value is a state too, another letter case may be another state.

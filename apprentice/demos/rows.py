@@ -15,7 +15,7 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
     table, layout = open_table(source, columns)
     if not (n := len(table)):
         raise ValueError(f"{table.source} has a header, but no steps.")
-    episode = Column(np.full(n, EMPTY), [])
+    episode = Column(np.broadcast_to(EMPTY, n), [])
 
     def place(row: int) -> str:
         name = episode.cell(row)
@@ -38,7 +38,7 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
         placed = (episode.codes != EMPTY).all() and (step is None or not np.isnan(step).any())
 
         order = _order(episode.codes, step)
-        before = np.empty(n, dtype=np.int64)
+        before = np.empty(n, dtype=np.int32)
         before[order] = np.roll(order, 1)
         follows = episode.codes == episode.codes[before]
         follows[order[0]] = False
@@ -65,7 +65,8 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
     next_state[before[closing]] = state[closing]
     for flag in flags.values():
         flag[before[closing]] = np.maximum(flag[before[closing]], flag[closing])
-    kept = order[~closing[order]]
+    in_order = not closing.any() and (order[1:] > order[:-1]).all()
+    kept: Indices | slice = slice(None) if in_order else order[~closing[order]]
     return Demonstrations(
         offsets=np.append(0, np.bincount(episode.codes[kept]).cumsum()),
         state=state[kept],
@@ -98,7 +99,10 @@ def _labels(table: Table, names: list[str], optional: bool) -> Column:
 
 def _states(table: Table, layout: Layout) -> Column:
     """The states and then the next states, under one set of codes."""
-    here, there = _labels(table, layout["state"], False), Column(np.full(len(table), EMPTY), [])
+    here, there = (
+        _labels(table, layout["state"], False),
+        Column(np.broadcast_to(EMPTY, len(table)), []),
+    )
     if "next_state" in layout:
         there = _labels(table, layout["next_state"], True)
     shifted = there.spread(np.arange(len(there.values)) + len(here.values), EMPTY)
@@ -142,14 +146,16 @@ def _order(episode: Indices, step: Vector | None) -> Indices:
     """The rows by episode, then by step. Most files are in that order already."""
     change = np.diff(episode)
     if (change >= 0).all() and (step is None or ((change > 0) | (np.diff(step) > 0)).all()):
-        return np.arange(len(episode))
+        return np.arange(len(episode), dtype=np.int32)
     return np.lexsort([episode] if step is None else [step, episode])
 
 
 def _check_adjacent(faults: Faults, follows: Mask, before: Indices, next_state: Indices) -> None:
     """With no step column, only a next state can show that an episode goes on after a break."""
     faults.add(
-        follows & (before != np.arange(len(before)) - 1) & (next_state[before] == EMPTY),
+        follows
+        & (before != np.arange(-1, len(before) - 1, dtype=np.int32))
+        & (next_state[before] == EMPTY),
         lambda _: (
             "this episode's name was used further up, before another episode. If the episodes "
             "are interleaved, add a column 'step'; if not, give each episode its own name."
@@ -186,7 +192,7 @@ def _check_steps(faults: Faults, follows: Mask, before: Indices, step: Vector) -
 
 def _terminated(flags: Mapping[str, Indices], next_state: Indices) -> Indices:
     """`done` is an ending or a time-out. A step can be both, so only its outcome rules one out."""
-    unknown = np.full(len(next_state), UNKNOWN)
+    unknown = np.full(len(next_state), UNKNOWN, dtype=np.int32)
     if "done" not in flags and "truncated" not in flags:
         return flags.get("terminated", unknown)
     terminated, truncated, done = (flags.get(field, unknown) for field in FLAGS)

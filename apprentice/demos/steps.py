@@ -1,6 +1,7 @@
 """Demonstrations placed in a model: numbered, checked against it, and scored."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix
 from apprentice.demos.episodes import AFTER_THE_END, UNKNOWN, Demonstrations, ranges
-from apprentice.demos.matching import Records, match, mismatch, one_each, posterior
+from apprentice.demos.matching import Records, match, mismatch, posterior
 from apprentice.demos.numbering import UNLISTED, numbers, observed
 from apprentice.mdp.features import Step, Table, dense, tabulate
 from apprentice.mdp.labels import Labels, key
@@ -33,11 +34,13 @@ class Steps:
     """Episodes taken as ended because they stop where they can end, with no flag to confirm it."""
     stop: Indices
     """The state in which each cut episode stands, or UNKNOWN."""
+    kind: Indices
+    """For each step, its row of `realised`. Steps that were recorded alike share one."""
     realised: Sparse
     table: Table
-    """`realised @ table` holds each step's features, given all that was recorded of its outcome."""
+    """`realised @ table` holds a step's features, given all that was recorded of its outcome."""
 
-    @property
+    @cached_property
     def pair(self) -> Indices:
         return self.state * self.mdp.n_actions + self.action
 
@@ -49,7 +52,9 @@ class Steps:
 
     def sums(self) -> Matrix:
         """The paper's s = Σ γᵗ φₜ, with a row for each episode."""
-        return dense(self.discounting() @ self.realised @ self.table)
+        by_step, shape = self.discounting(), (len(self.last), self.realised.shape[0])
+        by_kind = sparse.csr_array((by_step.data, self.kind, by_step.indptr), shape)
+        return dense(by_kind @ self.realised @ self.table)
 
 
 def locate(mdp: MDP, demos: Demonstrations) -> Steps:
@@ -61,7 +66,7 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
         )
     demos, following = _up_to(mdp.horizon, demos)
     lengths, last = np.diff(demos.offsets), demos.offsets[1:] - 1
-    episode = np.repeat(np.arange(len(demos)), lengths)
+    episode = np.repeat(np.arange(len(demos), dtype=np.int32), lengths)
     time = np.arange(len(episode)) - np.repeat(demos.offsets[:-1], lengths)
     at_horizon = time == (mdp.horizon or 0) - 1
 
@@ -107,17 +112,24 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
 
     # A recording that stops where the episode can end is taken to have ended there.
     ends = (flag == 1) & ((ending > 0) | unmatched) | (flag == UNKNOWN) & (ending > 0) & ~late
-    realised, table = posterior(mdp, chances, ends)[kind], mdp.features
+    ended, assumed = (ends | late)[kind[last]], (ends & (flag != 1) & (onward > 0))[kind[last]]
+    realised, table = posterior(mdp, chances, ends), mdp.features
     if mdp.outcomes is not None:
         # The model lacks some outcomes, and cannot tell apart its endings in unlisted states.
         alike = (records.next_state == UNLISTED) & (np.diff(chances.indptr) > 1) & whole
         (asked,) = np.nonzero((unmatched | alike)[kind])
-        realised, table = _asking(
-            mdp, mdp.outcomes, realised, demos, asked, arrival[asked], ends[kind[asked]]
-        )
-    ended, assumed = (ends | late)[kind[last]], (ends & (flag != 1) & (onward > 0))[kind[last]]
+        table = mdp.outcomes.features
+        if len(asked):
+            new, values = _ask(mdp, mdp.outcomes, demos, asked, arrival[asked], ends[kind[asked]])
+            kind[asked] = realised.shape[0] + new
+            realised = sparse.csr_array(
+                sparse.block_diag([realised, sparse.eye_array(len(values))])
+            )
+            table = np.vstack([table, values])
     stop = np.where(ended, UNKNOWN, np.maximum(next_state[last], UNKNOWN))
-    return Steps(mdp, episode, time, state, action, last, ended, assumed, stop, realised, table)
+    return Steps(
+        mdp, episode, time, state, action, last, ended, assumed, stop, kind, realised, table
+    )
 
 
 def _up_to(horizon: int | None, demos: Demonstrations) -> tuple[Demonstrations, Indices]:
@@ -162,18 +174,15 @@ def _numbered(
     return np.maximum(state, 0), np.maximum(action, 0), next_state, terminated, arrival
 
 
-def _asking(
+def _ask(
     mdp: MDP,
     outcomes: Outcomes,
-    realised: Sparse,
     demos: Demonstrations,
     asked: Indices,
     arrival: Indices,
     ends: Mask,
-) -> tuple[Sparse, Matrix]:
-    """`realised` and its table, with the `asked` steps scored by the feature function itself."""
-    if not len(asked):
-        return realised, outcomes.features
+) -> tuple[Indices, Matrix]:
+    """Each `asked` step's row in a table that the feature function itself fills in."""
     state, action, reward = demos.state[asked], demos.action[asked], demos.reward[asked]
     kind, examples = joint([state, action, arrival, ends, *reward.T])
     steps = (
@@ -186,11 +195,7 @@ def _asking(
         )
         for i in examples
     )
-    _, values = tabulate(outcomes.function, steps, mdp.feature_names)
-    rows = np.arange(realised.shape[0])
-    rows[asked] = len(rows) + np.arange(len(asked))
-    both = sparse.csr_array(sparse.block_diag([realised, one_each(kind, len(values))]))
-    return both[rows], np.vstack([outcomes.features, values])
+    return kind, tabulate(outcomes.function, steps, mdp.feature_names)[1]
 
 
 def _own(labels: Labels, recorded: Any) -> Any:

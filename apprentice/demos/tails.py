@@ -99,7 +99,7 @@ def step_limits(steps: Steps) -> tuple[Vector, Vector]:
     table = dense(steps.table)  # the model's outcomes, then any that only the episodes show
     went_on = np.ones(len(steps.time))
     went_on[steps.last[steps.ended]] = 0
-    going = went_on @ steps.realised > 0
+    going = np.bincount(steps.kind, went_on, steps.realised.shape[0]) @ steps.realised > 0
     going[: len(outcomes.terminated)] |= ~outcomes.terminated
     return table[going].max(axis=0) if going.any() else table.min(axis=0), table.max(axis=0)
 

@@ -46,7 +46,9 @@ class Column(NamedTuple):
 
     def spread(self, per_value: Any, empty: Any) -> Any:
         """An array with an entry for each row, from one with an entry for each value."""
-        return np.append(np.asarray(per_value, dtype=type(empty)), empty).take(self.codes)
+        # Touching fresh memory is most of the cost of a long table, so integers take 32 bits.
+        dtype = np.int32 if type(empty) is int else type(empty)
+        return np.append(per_value, empty).astype(dtype).take(self.codes)
 
     def merged(self) -> "Column":
         """With one code for each value that occurs, in order of first appearance. None is empty."""
@@ -55,7 +57,7 @@ class Column(NamedTuple):
         seen = pd.unique(self.codes)
         seen = seen[seen != EMPTY]
         values = list(map(self.values.__getitem__, seen.tolist()))
-        codes = np.full(len(self.values) + 1, EMPTY)
+        codes = np.full(len(self.values) + 1, EMPTY, dtype=np.int32)
         codes[seen] = np.arange(len(seen))
         if not set(map(type, values)) <= {int, str} or len(set(values)) < len(values):
             known: dict[Hashable, int] = {None: EMPTY}
@@ -82,7 +84,7 @@ def joint(parts: Sequence[NDArray[Any]]) -> tuple[Indices, Indices]:
     (used,) = np.nonzero(slots != 0)
     examples = slots[used].astype(np.int64) - 1
     slots[used] = np.arange(len(used))
-    return slots.take(codes).astype(np.int64), examples
+    return slots.take(codes), examples
 
 
 def fold(name: object) -> str:
@@ -102,8 +104,10 @@ def _digits(part: NDArray[Any]) -> tuple[Any, int]:
 
 
 def _ranks(part: NDArray[Any]) -> tuple[Any, int]:
-    distinct = np.unique(part)
-    return distinct.searchsorted(part), len(distinct)
+    import pandas as pd
+
+    codes, distinct = pd.factorize(part, use_na_sentinel=False, size_hint=1024)
+    return codes, len(distinct)
 
 
 def _frozen(value: Any) -> Hashable:

@@ -130,7 +130,8 @@ def _column(cells: Any, dtype: str | None) -> Column | None:
         codes, packed = pd.factorize(words, size_hint=1024)
         if packed.view(np.uint8)[7::8].any():
             return None
-        column = Column(codes, list(map(bytes.decode, packed.view(dtype).tolist())))
+        values = list(map(bytes.decode, packed.view(dtype).tolist()))
+        column = Column(codes.astype(np.int32), values)
     if all(map(str.strip, column.values)):
         return column
     filled = np.array([bool(cell.strip()) for cell in column.values])
