@@ -39,7 +39,7 @@ def units_of(units: Named | None, names: Sequence[str], kind: str) -> Vector:
     vector = vector_of(units, names, "units", kind)
     if vector.min() < 1 / LARGEST:
         raise ValueError(
-            f"The unit of {names[vector.argmin()]!r} is {vector.min():g}, but must be positive. "
+            f"The unit of {names[int(vector.argmin())]!r} is {vector.min():g}, but must be positive. "
             f"If less of it is better, negate the {kind}."
         )
     return vector

@@ -61,9 +61,7 @@ def public(module, prefix):
 PUBLIC = dict([*public(ap, "ap"), *public(apprentice_envs, "apprentice_envs")])
 
 
-@pytest.mark.parametrize(
-    ("name", "value"), PUBLIC.items(), ids=PUBLIC
-)
+@pytest.mark.parametrize(("name", "value"), PUBLIC.items(), ids=PUBLIC)
 def test_the_reference_gives_each_public_name_and_its_arguments(name, value):
     lines = text(ROOT / "docs" / "api.md").splitlines()
     entries = [line for line in lines if re.match(rf"\| `{re.escape(name)}\b", line)]

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.choices.objectives import LARGEST, Objectives, column_names, in_range, numbers
+from apprentice.choices.objectives import Objectives, column_names, in_range, numbers
+from apprentice.named import LARGEST
 
 ROUNDING = 1e-6
 """How far from 1 a distribution may sum."""

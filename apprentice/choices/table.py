@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from apprentice.arrays import Indices, Vector
-from apprentice.choices.objectives import LARGEST, Objectives
+from apprentice.choices.objectives import Objectives
 from apprentice.choices.sample import Sample
+from apprentice.named import LARGEST
 from apprentice.tables import Table, fold, is_table, read_table
 
 ADDED = "probability", "recommended"

@@ -13,7 +13,9 @@ from apprentice.choices.fit import fit
 from apprentice.choices.performance import Performance
 from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
-from apprentice.tables import fold, write_table
+from apprentice.cli.flags import TABLES, AsJson, Pairs, check_outputs, each, numbers
+from apprentice.learning.text import escaped
+from apprentice.tables import write_table
 
 app = typer.Typer(
     help="Learn from a mentor's choices among options, and recommend for new ones.",
@@ -24,8 +26,6 @@ SHOWN = 20
 """The most recommendations that are printed as text."""
 
 Table = Annotated[Path, typer.Argument(help="A table with a row for each option.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Names = list[str] | None
 
 
 class Method(StrEnum):
@@ -33,15 +33,11 @@ class Method(StrEnum):
     hedge = "hedge"
 
 
-def _each(what: str, metavar: str = "COLUMN") -> Any:
-    return typer.Option(help=f"{what} Repeat it for each.", metavar=metavar)
-
-
 @app.command("fit")
 def fit_command(
     table: Table,
-    more: Annotated[Names, _each("An objective of which more is better.")] = None,
-    less: Annotated[Names, _each("An objective of which less is better.")] = None,
+    more: Annotated[Pairs, each("COLUMN", "An objective of which more is better.")] = None,
+    less: Annotated[Pairs, each("COLUMN", "An objective of which less is better.")] = None,
     situation: Annotated[str, typer.Option(help="The column that groups the options.")] = (
         "situation"
     ),
@@ -49,8 +45,8 @@ def fit_command(
     method: Annotated[Method, typer.Option(help="hedge is the paper's Algorithm 2.")] = (
         Method.exact
     ),
-    unit: Annotated[Names, _each("How much of an objective counts as 1.", "COLUMN=X")] = None,
-    prior: Annotated[Names, _each("An objective's prior, for hedge.", "COLUMN=X")] = None,
+    unit: Annotated[Pairs, each("COLUMN=X", "How much of an objective counts as 1.")] = None,
+    prior: Annotated[Pairs, each("COLUMN=X", "An objective's prior, for hedge.")] = None,
     folds: Annotated[int, typer.Option(min=0, help="For the held-out estimate; 0 skips it.")] = 5,
     seed: Annotated[int, typer.Option(min=0, help="For the folds, and hedge's order.")] = 0,
     out: Annotated[Path | None, typer.Option(help="Save the rule here.")] = None,
@@ -58,16 +54,17 @@ def fit_command(
 ) -> None:
     """Learn a rule that beats the mentor on every objective, and report on it.
 
+    \b
     Example: apprentice choices fit trips.csv --less price --more legroom --out trips.rule
     """
-    _keep(table, out)
+    check_outputs([table], out=(out, ()))
     sample = read_choices(
         table, more=more or (), less=less or (), situation=situation, chosen=chosen
     )
     names = sample.objectives.names
     rule = fit(
         sample, method=method.value, seed=seed,
-        units=_numbers(unit, names, "--unit"), prior=_numbers(prior, names, "--prior"),
+        units=numbers(unit, names, "--unit"), prior=numbers(prior, names, "--prior"),
     )  # fmt: skip
     held_out = None
     if folds and len(sample) > 1:
@@ -109,10 +106,10 @@ def apply_command(
 ) -> None:
     """Give each option its probability, and recommend one in each situation.
 
+    \b
     Example: apprentice choices apply trips.rule new_trips.csv --out advice.csv
     """
-    _keep(rule, out)
-    _keep(table, out)
+    check_outputs([rule, table], out=(out, TABLES))
     frame = archive.read(rule, {KIND: read_rule}).recommend(table, situation=situation, seed=seed)
     if out:
         write_table(out, dict(frame.items()))
@@ -128,26 +125,6 @@ def apply_command(
         typer.echo(f"Wrote {len(frame):,} options in {len(best):,} situations to {out}")
 
 
-def _keep(source: Path, out: Path | None) -> None:
-    if out and out.exists() and out.samefile(source):
-        raise ValueError(f"--out would overwrite {source}. Give it another name.")
-
-
-def _numbers(pairs: Names, names: tuple[str, ...], flag: str) -> dict[str, float] | None:
-    """NAME=X pairs, with each name spelt as the objective is."""
-    spelling, found = {fold(name): name for name in names}, {}
-    for pair in pairs or ():
-        name, _, number = pair.rpartition("=")
-        try:
-            found[spelling[fold(name)]] = float(number)
-        except (KeyError, ValueError):
-            raise ValueError(
-                f"{flag} takes one of the objectives {list(names)} and a number, as in "
-                f"{names[0]}=2.5, not {pair!r}."
-            ) from None
-    return found or None
-
-
 def _plain(found: Performance) -> dict[str, Any]:
     columns = {key: getattr(found, key) for key in ("mentor", "advantage", "standard_error")}
     objectives = {
@@ -158,5 +135,4 @@ def _plain(found: Performance) -> dict[str, Any]:
 
 
 def _printable(cell: object) -> str:
-    text = f"{cell:.10g}" if isinstance(cell, float) else str(cell)
-    return text if text.isprintable() else repr(text)
+    return escaped(f"{cell:.10g}" if isinstance(cell, float) else str(cell))

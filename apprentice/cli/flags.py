@@ -73,7 +73,7 @@ def value(text: str, flag: str) -> Any:
 
 
 def numbers(pairs: Pairs, names: Sequence[str], flag: str) -> dict[str, float] | None:
-    """NAME=X pairs, with each name spelt as the feature is."""
+    """NAME=X pairs, with each name spelt as it is in `names`."""
     spelling = {fold(name): name for name in names} | {name: name for name in names}
     found = {}
     for pair in pairs or ():
@@ -82,7 +82,7 @@ def numbers(pairs: Pairs, names: Sequence[str], flag: str) -> dict[str, float] |
             found[spelling.get(name) or spelling[fold(name)]] = float(number)
         except (KeyError, ValueError):
             raise ValueError(
-                f"{flag} takes one of the features {list(names)} and a number, as in "
+                f"{flag} takes one of {list(names)} and a number, as in "
                 f"{names[0]}=2.5, not {pair!r}."
             ) from None
     return found or None

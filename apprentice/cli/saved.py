@@ -50,6 +50,11 @@ def env_of(
     if saved:
         kept = keywords(origin["command_line"]["env_args"])
     else:  # JSON has turned arrays and tuples into lists, so leave the env its own defaults
+        if lost := [k for k in origin.get("unsaved_kwargs", ()) if k not in arguments]:
+            raise ValueError(
+                f"The env was made with {', '.join(lost)}, which a saved file cannot hold. "
+                "Pass --env FILE.py:FUNCTION, with a function that makes it."
+            )
         own: Any = default_arguments(name)
         kept = {k: v for k, v in origin["kwargs"].items() if not np.array_equal(v, own.get(k))}
         kept["max_episode_steps"] = origin["max_episode_steps"]

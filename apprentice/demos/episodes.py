@@ -73,9 +73,9 @@ class Demonstrations:
             offsets.append(len(codes))
         unknown = (np.nan,) * (width or 1)
         table = np.array([reward or unknown for reward in rewards]).reshape(-1, len(unknown))
-        state, action, next_state, flag = np.array(codes, dtype=np.int64).reshape(-1, 4).T.copy()
+        state, action, next_state, flags = np.array(codes, dtype=np.int64).reshape(-1, 4).T.copy()
         return cls(
-            np.array(offsets), state, action, next_state, table, flag,
+            np.array(offsets), state, action, next_state, table, flags,
             states.values, actions.values, range(len(offsets) - 1),
         )  # fmt: skip
 
@@ -161,7 +161,7 @@ def _checked(step: Any) -> tuple[Any, Any, tuple[float, ...], Any, int]:
     state, action, reward, next_state, flag = (*step, None, None, None)[:5]
     if state is None or action is None:
         raise ValueError("its state or action is None. Give both.")
-    if flag is not None and (getattr(flag, "ndim", 0) or flag not in (0, 1)):
+    if flag is not None and (getattr(flag, "ndim", 0) > 0 or flag not in (0, 1)):
         raise ValueError(f"`terminated` is {flag!r:.80}, but must be True, False or None.")
     if isinstance(reward, int | float):
         paid: tuple[float, ...] = (float(reward),)

@@ -122,4 +122,5 @@ def _agreeing(outcomes: Outcomes, records: Records) -> Sparse:
 
 def _leads_to(listed: Indices, recorded: Indices) -> Mask:
     agrees: Mask = (listed == recorded) | (recorded == UNKNOWN)
-    return agrees | ((listed < 0) & (recorded == UNLISTED))
+    agrees |= (listed < 0) & (recorded == UNLISTED)
+    return agrees

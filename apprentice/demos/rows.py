@@ -91,7 +91,7 @@ def _labels(table: Table, names: list[str], optional: bool) -> Column:
     if len(parts) > 1:
         empty = np.array([part.codes == EMPTY for part in parts])
         table.refuse(
-            empty.any(axis=0) & ~empty.all(axis=0),
+            (empty != empty[0]).any(axis=0),
             lambda i: f"column {names[empty[:, i].argmax()]!r} has no value. Fill the cell in.",
         )
     return _joined(parts)

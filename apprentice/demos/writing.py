@@ -20,13 +20,13 @@ def write_demos(demos: Any, path: File) -> None:
     if not len(demos):
         raise ValueError(f"There are no episodes to write to {path}.")
     episode = np.repeat(np.arange(len(demos)), np.diff(demos.offsets))
-    states = list(map(_data, demos.states))
+    states = list(map(writable, demos.states))
     reward = Column.of(demos.reward if demos.reward.shape[1] > 1 else demos.reward[:, 0])
     known = ~np.isnan(demos.reward).any(axis=1)
     columns = {
-        "episode": Column(episode, list(map(_data, demos.names))),
+        "episode": Column(episode, list(map(writable, demos.names))),
         "state": Column(demos.state, states),
-        "action": Column(demos.action, list(map(_data, demos.actions))),
+        "action": Column(demos.action, list(map(writable, demos.actions))),
         "reward": Column(np.where(known, reward.codes, EMPTY), reward.values),
         "next_state": Column(demos.next_state, states),
         "terminated": Column(demos.terminated, [False, True]),
@@ -34,7 +34,7 @@ def write_demos(demos: Any, path: File) -> None:
     write_table(path, columns)
 
 
-def _data(value: Any) -> Any:
+def writable(value: Any) -> Any:
     """An enum, a set or a dataclass is written as the key by which a model knows it."""
     try:
         return cells.plain(value)

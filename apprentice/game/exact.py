@@ -50,7 +50,7 @@ class Equilibrium(Generic[Choice]):
     converged: bool
     """Whether the worst advantage is within the tolerance of `upper`."""
     tied: int
-    """How many objectives might still rise at no cost to worse ones, as the search stopped early."""
+    """How many objectives might still rise at no cost to worse ones, if the search was cut."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -95,8 +95,8 @@ def solve(
     search.prune()
     (used,) = np.nonzero(search.mixture)
     return Equilibrium(
-        [search.choices[i] for i in used], search.mixture[used], search.advantage,
-        search.upper, search.proof, np.array(history), search.proven and not search.stalled, search.tied,
+        [search.choices[i] for i in used], search.mixture[used], search.advantage, search.upper,
+        search.proof, np.array(history), search.proven and not search.stalled, search.tied,
     )  # fmt: skip
 
 
@@ -113,6 +113,7 @@ class _Search(Generic[Choice]):
         """This stage's weights, each with its ceiling on weights·advantage."""
         self.upper, self.tied = math.inf, len(score)
         self.proven = self.done = self.stalled = False
+        self.mixture: Vector = np.ones(1)
         self.advantage = np.zeros(len(score))
         self.weights = self.proof = _normalised(1 / scale)
         self.gap = float(self.weights @ scale)
@@ -145,7 +146,7 @@ class _Search(Generic[Choice]):
             self.choices.append(choice)
             master.add(row)
             if len(self.choices) == 1:  # an answer to fall back on, should the LP ever fail
-                self.mixture, self.dual, self.advantage = np.ones(1), self.proof, row
+                self.dual, self.advantage = self.proof, row
             self._mix()
         if self.done or self._stage_is_over():
             return

@@ -21,7 +21,7 @@ def origin(env: Env) -> dict[str, Any]:
                     json.dumps(value, allow_nan=False, default=_plain)
                 )
             except (TypeError, ValueError):
-                continue
+                found.setdefault("unsaved_kwargs", []).append(name)
     shape, moves = getattr(base, "grid_shape", None), getattr(base, "moves", None)
     if isinstance(base, FrozenLakeEnv):
         shape, moves = (base.nrow, base.ncol), ((0, -1), (1, 0), (0, 1), (-1, 0))

@@ -50,7 +50,8 @@ def asymptotic_frontier(u: ArrayLike) -> Matrix:
 
 def asymptotic_strategy(u: ArrayLike) -> Vector:
     """p(u) = Φ(u): the limit of the optimal weight on expert 1, at tilt u √T."""
-    return ndtr(_as_finite(u))
+    weight: Vector = ndtr(_as_finite(u))
+    return weight
 
 
 def optimal_weights(tilts: Vector, rounds_left: int) -> tuple[Vector, Vector]:

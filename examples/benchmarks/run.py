@@ -143,7 +143,7 @@ def reading(out):
 
 def startup(out):
     def command(*arguments, **variables):
-        env = os.environ | variables
+        env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
         return lambda: lambda: subprocess.run(arguments, check=True, capture_output=True, env=env)
 
     job = (Path(sys.executable).with_name("apprentice"), *README_JOB, "--discount", "0.99")

@@ -137,7 +137,7 @@ def test_outputs_are_checked_before_any_work(shell, mine, flags, message):
         (f"{LAKE} --features mine.py:gaol", "It has ['goal', 'down', 'bins']"),
         (f"{LAKE} --state mine.py:bins", "Add --explore"),
         (f"{LAKE} --target goal=1", "--target names ['goal']"),
-        (f"{LAKE} --unit gaol=1", "--unit takes one of the features ['goal'"),
+        (f"{LAKE} --unit gaol=1", "--unit takes one of ['goal'"),
         (f"{LAKE} --method best", "Give one of exact, hedge"),
         (f"{LAKE} --method hedge --time-limit 1", "takes no time_limit"),
         (f"{LAKE} --method-arg max_rounds=many", "whole number of rounds"),

@@ -136,6 +136,12 @@ def test_a_result_saved_from_python(shell, mine):
     assert not Path("imported").exists()
 
 
+def test_an_env_is_not_remade_without_an_argument_that_could_not_be_saved(shell):
+    env = gym.make("FrozenLake-v1", desc=np.array([[b"S", b"G"]]))
+    ap.learn(ap.from_gym(env, discount=0.9)).save("a.policy")
+    assert "made with desc, which a saved file cannot hold" in shell.error("run a.policy")
+
+
 @pytest.mark.filterwarnings("ignore:.*WARN")
 def test_an_env_registered_with_arrays_is_made_again(shell):
     env = "mo_gymnasium:deep-sea-treasure-concave-v0"
