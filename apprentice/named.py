@@ -38,8 +38,9 @@ def units_of(units: Named | None, names: Sequence[str], kind: str) -> Vector:
         units = {**dict.fromkeys(names, 1.0), **(units or {})}
     vector = vector_of(units, names, "units", kind)
     if vector.min() < 1 / LARGEST:
+        name = names[int(vector.argmin())]
         raise ValueError(
-            f"The unit of {names[int(vector.argmin())]!r} is {vector.min():g}, but must be positive. "
+            f"The unit of {name!r} is {vector.min():g}, but must be positive. "
             f"If less of it is better, negate the {kind}."
         )
     return vector
