@@ -24,9 +24,11 @@ RELATIVE_TOL = 1e-6
 MAX_ROUNDS = 10_000
 TIE_ROUNDS = 400
 """By default, the rounds spent on ties once the margin is proven. A few objectives need dozens."""
-LEVEL = 0.5
+TIE_SLACK = 10
+"""Later stages close to this many tolerances. Any closer, they only spend the first one's gap."""
+LEVEL = 0.6
 """Where the level stands, from the lower bound (0) to the upper (1)."""
-RESPONSE_ERROR = 0.15
+RESPONSE_ERROR = 0.2
 """A best response may be wrong by this share of the current gap."""
 ROW_ERROR = 0.01
 """A row may be wrong by this share of the tolerance."""
@@ -174,6 +176,7 @@ class _Search(Generic[Choice]):
         gaps = np.maximum(ceilings - np.einsum("ki,i->k", weights, target), 0)
         self.gap = float(gaps.min())
         tolerances = np.einsum("ki,i->k", weights, self._tolerances())
+        tolerances *= TIE_SLACK if self.proven else 1
         if (gaps > tolerances).all():
             return False
         weights, best = weights * free, (gaps / tolerances).argmin()
@@ -192,7 +195,7 @@ class _Search(Generic[Choice]):
         if not self.done:
             master.hold(objectives, self.advantage)
             self._mix()
-            self.asked, self.gap = [], float(self.dual @ self._tolerances()) / RESPONSE_ERROR / 4
+            self.asked, self.gap = [], TIE_SLACK * float(self.dual @ self._tolerances())
 
     def _level_step(self) -> Vector:
         master, target = self.master, self._target()

@@ -60,10 +60,13 @@ def best_setting(peer, work, settings):
     return settings[np.argmin(seconds)]
 
 
-def plan_against_peers(name, work, settings):
+def plan_against_peers(name, work, settings, repeats):
     a, b = (best_setting(peer, work, settings) for peer in (peers.quantecon, peers.mdp_solver))
     (ours, *theirs), policies = race(
-        lambda: planning(work), lambda: peers.quantecon(work, a), lambda: peers.mdp_solver(work, b)
+        lambda: planning(work),
+        lambda: peers.quantecon(work, a),
+        lambda: peers.mdp_solver(work, b),
+        repeats=repeats,
     )
     values = [ap.evaluate(work.model(), policy) @ work.weights for policy in policies]
     assert np.ptp(values) <= peers.EPSILON, values
@@ -185,8 +188,8 @@ def bandwidth(out):
 
 
 JOBS = {
-    "grid": lambda _: plan_against_peers("grid 512²", regions(512, 0.99), (10, 20, 50, 100)),
-    "garnet": lambda _: plan_against_peers("Garnet 1e5", garnet(100_000, 0.99), (3, 5, 10, 20)),
+    "grid": lambda _: plan_against_peers("grid 512²", regions(512, 0.99), (10, 20, 50), 3),
+    "garnet": lambda _: plan_against_peers("Garnet 1e5", garnet(100_000, 0.99), (3, 5, 10), 7),
     "terrain": lambda _: learn_against_lp("terrain 64²", terrain(64, 0.95)),
     "regions": lambda _: learn_against_lp("regions 64²", regions(64, 0.9)),
     "features": lambda _: learn_against_lp("regions 48², 2,304 features", regions(48, 0.9, 1)),
@@ -212,6 +215,7 @@ def main():
         learning(work, work.target())()
         learning(work, work.target(), method="maxent")()
     ap.fit(*choices(100))
+    planning(garnet(50_000, 0.5))()
 
     lines = ["| job | apprentice | against | ratio |", "|---|---|---|---|"]
     print(*lines, sep="\n")
