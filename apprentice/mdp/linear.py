@@ -20,6 +20,8 @@ from apprentice.mdp.sweeps import Sweeps
 
 MAX_ITERATIONS = 300
 """A chain that resists this many mixes slowly, so it has small cuts and sparse LU factors."""
+BREAKDOWN = 1e-18
+"""The iteration restarts when the squared cosine of the residual and its shadow is below this."""
 
 
 class LinearSolver:
@@ -59,27 +61,25 @@ class LinearSolver:
         size = max(float(source.max()), -float(source.min())) or 1.0
         # The tiny offset keeps decaying tails out of the subnormal range, where arithmetic is slow.
         _rescale.over(blocks, source, sweeps.scale, 1 / size, 1e-13 * self.single, p)
-        norm = rho = sweeps.start(p, r)
-        goal = norm * reduction**2
-        x[:], p[:], shadow[:] = 0, r, r
+        norm = first = shadow_norm = sweeps.start(p, r)
+        x[:], rho, goal = 0, 0.0, norm * reduction**2
         for _ in range(MAX_ITERATIONS):
-            if norm <= goal:
+            if not goal < norm < math.inf:
                 break
+            # A sparse residual, as from one start state, soon shares no entry with its shadow.
+            if rho * rho <= BREAKDOWN * norm * shadow_norm:
+                p[:], shadow[:], rho, shadow_norm = r, r, norm, norm
             along, _ = sweeps.product(p, v, shadow)
-            if not (along and rho and math.isfinite(along)):
-                return False
-            alpha = rho / along
+            alpha = rho / along if along else 1.0
             norm = sum(s[0] for s in _advance.over(blocks, real(alpha), p, v, x, r, shadow))
-            if norm <= goal:
+            if not goal < norm < math.inf:
                 break
             along, length = sweeps.product(r, t, r)
-            if not (along and length and math.isfinite(length)):
-                return False
-            omega = along / length
+            omega = along / length if along and 0 < length < math.inf else 1.0
             sums = _advance.over(blocks, real(omega), r, t, x, r, shadow)
             norm, before, rho = sum(s[0] for s in sums), rho, sum(s[1] for s in sums)
             _redirect.over(blocks, real(rho / before * alpha / omega), real(omega), r, v, p)
-        else:
+        if not norm <= max(goal, first / 100):  # with any real progress, the caller can go on
             return False
         np.multiply(sweeps.finish(x), size, out=self.solution, dtype=np.float64)
         return True

@@ -10,6 +10,7 @@ from scipy import sparse
 
 import apprentice as ap
 from apprentice.mdp import machine
+from apprentice.mdp.linear import LinearSolver
 from apprentice.mdp.planning import Planner
 
 STATES = 41_000
@@ -75,3 +76,18 @@ def test_a_kernel_runs_with_no_cache_and_says_that_it_compiles(monkeypatch, capl
     with caplog.at_level(logging.INFO, "apprentice"):
         assert machine.Kernel(double)(21) == 42
     assert "Compiling" in caplog.text
+
+
+@pytest.mark.parametrize("state", [0, 7, 15_000])
+def test_one_start_state_on_a_random_graph_needs_no_factorisation(state, monkeypatch):
+    """Its factors would be dense. The sparse first residual is a trap for BiCGSTAB."""
+    monkeypatch.delattr(LinearSolver, "_factorise")
+    size, rng = 30_000, np.random.default_rng(state)
+    rows = np.arange(0, 2 * size + 1, 2)
+    entries = np.full(2 * size, 0.5), rng.integers(size, size=2 * size), rows
+    features, visits = rng.random((size, 1)), 1.0 * (np.arange(size) == state)
+    mdp = ap.from_arrays(sparse.csr_array(entries, (size, size)), features, visits, discount=0.9)
+    expected = 0
+    for _ in range(300):
+        expected, visits = expected + visits @ features, 0.9 * visits @ mdp.transitions
+    assert ap.evaluate(mdp, np.zeros(size)) == pytest.approx(expected)
