@@ -59,7 +59,7 @@ def write(path: File, kind: str, data: Mapping[str, Any], arrays: Arrays) -> Non
 def read(path: File, readers: Mapping[str, Reader[T]]) -> T:
     """What the reader for the file's kind makes of it."""
     with open(path, "rb") as file:
-        with _blaming(path, "is damaged, or is not a file that apprentice saved"):
+        with _blaming(path, "is damaged, or is not a file that apprentice saved as an archive"):
             archive = zipfile.ZipFile(file)
         if (size := sum(entry.file_size for entry in archive.infolist())) > MAX_BYTES:
             raise ValueError(

@@ -10,7 +10,7 @@ from apprentice.arrays import Indices, Vector
 from apprentice.choices.objectives import Objectives
 from apprentice.choices.sample import Sample
 from apprentice.named import LARGEST
-from apprentice.tables import Table, fold, is_table, read_table
+from apprentice.tables import MissingColumns, Table, fold, is_table, read_table
 
 ADDED = "probability", "recommended"
 
@@ -71,7 +71,12 @@ def recommendations(
 def _read(source: Any, columns: Sequence[str]) -> Table:
     if not is_table(source):
         raise TypeError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
-    table = read_table(source, columns)
+    try:
+        table = read_table(source, columns)
+    except MissingColumns as error:
+        roles = [f"`{role}`" for role in ("situation", "chosen") if role in error.missing]
+        remedy = f" Give your own name with {' and '.join(roles)}." * bool(roles)
+        raise ValueError(f"{error}{remedy}") from None
     if not len(table):
         raise ValueError(f"{table.source} has no rows. Give a row for each option.")
     return table

@@ -46,6 +46,8 @@ def main() -> int:
     gc.freeze()
     with contextlib.suppress(OSError):  # `execute` has reported it
         out.close()
+    if status == INTERRUPTED:  # an abandoned solver may still be running, and crash a tidy exit
+        os._exit(status)
     return status
 
 

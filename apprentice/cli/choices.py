@@ -82,6 +82,8 @@ def fit_command(
         typer.echo(json.dumps(report))
         return
     typer.echo(f"On the table itself\n{rule}")
+    if not unit and len(names) > 1:
+        typer.echo("The margin compares the objectives as they stand. To weigh them, give --unit.")
     if held_out:
         typer.echo(f"\nHeld out: what to expect on new situations\n{held_out}")
     if shortfall:

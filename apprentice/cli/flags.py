@@ -108,6 +108,10 @@ def check_outputs(
             raise ValueError(f"{flag} cannot write {path}: there is no folder {path.parent}.")
         if not os.access(path.parent, os.W_OK):
             raise ValueError(f"{flag} cannot write {path}: its folder is read-only.")
+        if name == "out" and not suffixes and suffix in (*TABLES, ".json", ".html"):
+            raise ValueError(
+                f"{flag} saves an archive, so {path} would mislead. Try {path.stem}.zip."
+            )
         if suffixes and suffix not in suffixes:
             raise ValueError(f"{flag} cannot write {path}: end it in {' or '.join(suffixes)}.")
         if suffixes and suffix in PARQUET:

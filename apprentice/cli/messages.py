@@ -20,7 +20,7 @@ FLAGS = {
     r"(?:read_demos\(…, )?columns=\{'(\w+)': None\}\)?": r"--column \1=",
     r"columns=\{'(\w+)': your [^}]*\}": r"--column \1=NAME",
     r"`(column|unit)s`": r"--\1",
-    r"`(episodes|features|horizon|prior|state|steps|target|tol)`": r"--\1",
+    r"`(chosen|episodes|features|horizon|prior|situation|state|steps|target|tol)`": r"--\1",
     r"`max_steps`": "--max-steps",
     r"(?<=[Ll]oosen )tol\b|(?<=short of )tol\b": "--tol",
     r"Give a horizon, or a discount": "Give --horizon, or a --discount",

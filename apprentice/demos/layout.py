@@ -70,6 +70,7 @@ def _with_numbered_columns(
     remedy = "Check the names in `columns`."
     if missing[0] in needed:
         remedy = f"Rename it, or pass columns={{{missing[0]!r}: your column or list of columns}}."
+        remedy += " Do so for each." * (len(missing) > 1)
     if missing == ["episode"]:
         remedy += " If no column names the episodes, pass columns={'episode': None}."
     raise ValueError(f"{MissingColumns(error.source, missing, error.header)} {remedy}") from None

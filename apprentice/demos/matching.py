@@ -61,14 +61,14 @@ def one_each(columns: Indices, width: int) -> Sparse:
     return sparse.csr_array((np.ones(rows), columns, np.arange(rows + 1)), shape=(rows, width))
 
 
-def mismatch(mdp: MDP, pair: int, next_state: int, terminated: int) -> str:
+def mismatch(mdp: MDP, pair: int, next_state: int, terminated: int, reward: Vector) -> str:
     """Why no outcome agrees with a step: its next state, its flag, or else its reward."""
     state, action = divmod(int(pair), mdp.n_actions)
     here, by = mdp.states.show(state), f"by action {mdp.actions.show(action)}"
     there = "" if next_state < 0 else f" to state {mdp.states.show(next_state)}"
     step, doubt = f"from state {here}{there} {by}", "Is the recording from this environment?"
     if next_state >= 0 and mdp.start[next_state]:
-        doubt = "Episodes can start there; was a reset recorded as a step?"
+        doubt += " Episodes can start there; was a reset recorded as a step?"
     if (outcomes := mdp.outcomes) is None:
         possible = next_state < 0 or terminated == 1 or mdp.transitions[pair, next_state] > 0
     else:
@@ -79,8 +79,9 @@ def mismatch(mdp: MDP, pair: int, next_state: int, terminated: int) -> str:
             paid = np.unique(outcomes.reward[own], axis=0)[:5]
             return (
                 f"the model pays {' or '.join(str(key(r.squeeze())) for r in paid)} for the step "
-                f"{step}, not the recorded reward. If the rewards were changed or rounded, leave "
-                "them out: read_demos(…, columns={'reward': None})."
+                f"{step}, not the recorded reward {key(reward.squeeze())}. If the rewards were "
+                "changed, summed or rounded, leave them out: "
+                "read_demos(…, columns={'reward': None})."
             )
         if outcomes.terminated[outcomes.next_state == state].any():
             doubt = f"State {here} ends an episode; was a reset recorded as a step?"

@@ -9,6 +9,7 @@ from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.demos.episodes import AFTER_THE_END, UNKNOWN, Demonstrations
 from apprentice.demos.layout import FLAGS, Layout, Names, open_table
 from apprentice.tables import EMPTY, Column, Faults, Table, cells
+from apprentice.tables.table import FILL
 
 
 def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
@@ -53,7 +54,7 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
             closing &= (next_state[before] == EMPTY) | (next_state[before] == state)
         table.refuse(
             (action.codes == EMPTY) & ~closing,
-            lambda _: f"column {layout['action'][0]!r} has no value. Fill the cell in.",
+            lambda _: f"column {layout['action'][0]!r} has no value. {FILL}",
         )
         if placed:
             if step is None:
@@ -92,7 +93,7 @@ def _labels(table: Table, names: list[str], optional: bool) -> Column:
         empty = np.array([part.codes == EMPTY for part in parts])
         table.refuse(
             (empty != empty[0]).any(axis=0),
-            lambda i: f"column {names[empty[:, i].argmax()]!r} has no value. Fill the cell in.",
+            lambda i: f"column {names[empty[:, i].argmax()]!r} has no value. {FILL}",
         )
     return _joined(parts)
 

@@ -99,7 +99,8 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
                 ),
             )
             faults.add(
-                unmatched[kind], lambda i: mismatch(mdp, pair[i], next_state[i], certain[kind[i]])
+                unmatched[kind],
+                lambda i: mismatch(mdp, pair[i], next_state[i], certain[kind[i]], demos.reward[i]),
             )
         elif mdp.outcomes is not None:
             faults.add(

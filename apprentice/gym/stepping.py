@@ -70,6 +70,14 @@ def play(
             f"`policy` must be a function from observation to action, not {type(policy).__name__}. "
             "From a result, pass result.policy or result.stationary."
         )
+    space = getattr(env, "action_space", None)
+    if isinstance(policy, Policy) and isinstance(space, gym.spaces.Discrete):
+        for action in policy.actions:
+            if action not in space:
+                raise ValueError(
+                    f"The policy has the action {action!r}, which is not in the env's {space}. "
+                    "Was it learned in another environment?"
+                )
     if max_steps is not None:
         check_count("max_steps", max_steps, sys.maxsize)
     horizon = own_horizon(env)

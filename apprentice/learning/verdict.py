@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from apprentice.learning.result import Result
 
 MOST_NAMES = 5
+ENOUGH = 20
+"""The episodes from which their spread is trusted."""
 LOPSIDED = 50
 """The ratio of two features' scales at which the smaller alone decides the margin."""
 FOR_THIS_MODEL = "The model is estimated, so the margin and the guarantee hold for this model only."
@@ -117,6 +119,11 @@ def _on_margin(result: "Result") -> Iterator[str]:
         if result.estimate is not None:
             fault = "luck, or the cuts," if result.estimate.cut else "luck"
             cause = f"no policy reaches the estimate, which {fault} may have raised. Record more"
+            if not result.evidence.untried_pairs and _beyond_luck(result, result.estimate):
+                cause = (
+                    "no policy reaches the estimate, by more than luck explains. Check that the "
+                    "recording is from this env, with the same settings"
+                )
         if result.evidence.untried_pairs:
             cause += ". The model may also lack the steps that get there"
         yield f"The margin is negative because {cause}."
@@ -126,6 +133,12 @@ def _on_margin(result: "Result") -> Iterator[str]:
             f"The {result.method} method fell short of its bound: it reached {margin:.4g}, and the "
             f"best margin may be as high as {upper:.4g}.{remedy}"
         )
+
+
+def _beyond_luck(result: "Result", estimate: Estimate) -> bool:
+    """The true expert is a policy, so only the estimate's error can put it out of reach."""
+    doubt = (3 * result.comparison.error + abs(estimate.tail)) / result.units
+    return len(estimate.scores) >= ENOUGH and -result.upper_bound > float(doubt.max())
 
 
 def _on_episodes(result: "Result") -> Iterator[str]:
@@ -182,7 +195,7 @@ def _on_features(result: "Result") -> Iterator[str]:
         small, large = (result.feature_names[pick(size)] for pick in (np.nanargmin, np.nanargmax))
         yield (
             f"The scale of {large} is {ratio:.3g} times that of {small}, so the smaller alone can "
-            "decide the margin. Give `units` to compare them fairly."
+            "decide the margin. Give the features units, to compare them fairly."
         )
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from apprentice.arrays import Vector
+from apprentice.mdp.machine import interruptibly
 from apprentice.mdp.model import MDP, Sparse
 
 MAX_ENTRIES = 20_000_000
@@ -61,7 +62,7 @@ def minimise(cost: Vector, seconds: float, **constraints: Any) -> Any:
     if seconds <= 0:
         return None
     options = {"time_limit": seconds, "presolve": False}
-    found = linprog(cost, **constraints, method="highs-ipm", options=options)
+    found = interruptibly(lambda: linprog(cost, **constraints, method="highs-ipm", options=options))
     if found.status == 1 and math.isfinite(seconds):
         return None
     if found.status != 0:

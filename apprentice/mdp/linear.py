@@ -15,11 +15,11 @@ from scipy import sparse
 
 from apprentice.arrays import Indices, Vector
 from apprentice.mdp.kernels import Rows
-from apprentice.mdp.machine import Kernel, blocks_of
+from apprentice.mdp.machine import Kernel, blocks_of, interruptibly
 from apprentice.mdp.sweeps import Sweeps
 
 MAX_ITERATIONS = 300
-"""A chain that resists this many mixes slowly, so it has small cuts and sparse LU factors."""
+"""With √S more, to cross a grid. A chain that resists them has small cuts, so sparse factors."""
 BREAKDOWN = 1e-18
 """The iteration restarts when the squared cosine of the residual and its shadow is below this."""
 
@@ -63,7 +63,7 @@ class LinearSolver:
         _rescale.over(blocks, source, sweeps.scale, 1 / size, 1e-13 * self.single, p)
         norm = first = shadow_norm = sweeps.start(p, r)
         x[:], rho, goal = 0, 0.0, norm * reduction**2
-        for _ in range(MAX_ITERATIONS):
+        for _ in range(MAX_ITERATIONS + math.isqrt(self.size)):
             if not goal < norm < math.inf:
                 break
             # A sparse residual, as from one start state, soon shares no entry with its shadow.
@@ -90,7 +90,8 @@ class LinearSolver:
         indptr, indices, data = self.rows
         shape = (len(indptr) - 1, self.size)
         matrix = sparse.csr_array((data, indices.view(np.int32), indptr.view(np.int32)), shape)
-        return splu((sparse.eye_array(self.size) - self.discount * matrix[self.chosen]).tocsc())
+        system = (sparse.eye_array(self.size) - self.discount * matrix[self.chosen]).tocsc()
+        return interruptibly(lambda: splu(system))
 
 
 @Kernel

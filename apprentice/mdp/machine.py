@@ -2,8 +2,9 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
@@ -74,6 +75,22 @@ def threads() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
+def interruptibly(job: Callable[[], Any]) -> Any:
+    """Run a library's long call, which would not hear Ctrl-C. If interrupted, it is abandoned."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(job())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([future], timeout=0.1).done:  # an endless wait hears no signal on Windows
+        pass
+    return future.result()
+
+
 def _split(length: int, parts: int) -> list[Block]:
     return list(pairwise(length * part // parts for part in range(parts + 1)))
 
@@ -98,7 +115,7 @@ def _announce_compilation() -> None:
         def on_start(self, started: Any) -> None:
             if not self.said and started.data["dispatcher"].__module__.startswith("apprentice."):
                 self.said = True
-                log.info("Compiling the solver's kernels. This takes a few seconds, once.")
+                log.info("Compiling the solver's kernels. This takes a few seconds.")
 
         def on_end(self, ended: Any) -> None:
             pass

@@ -13,6 +13,7 @@ from apprentice.tables.faults import Faults
 
 MAX_CELLS = 100_000_000
 MAX_BYTES = 2**30
+FILL = "Fill the cell in, or delete the row if it is a total or a comment."
 
 
 class MissingColumns(ValueError):
@@ -140,7 +141,7 @@ class Table:
         return Column(column.codes, values)
 
     def _refuse_empty(self, name: str, codes: Indices) -> None:
-        self.refuse(codes == EMPTY, lambda _: f"column {name!r} has no value. Fill the cell in.")
+        self.refuse(codes == EMPTY, lambda _: f"column {name!r} has no value. {FILL}")
 
     def _mark(self, column: Column) -> str | None:
         """The decimal mark for a column that does not show its own."""

@@ -89,3 +89,9 @@ def test_bad_arguments(monkeypatch):
     monkeypatch.setattr(stepping, "MAX_RECORDED_STEPS", 50)
     with pytest.raises(ValueError, match="limit of 50 steps"):
         ap.rollout(Counter(), len, episodes=1)
+
+
+def test_a_policy_from_an_env_with_other_actions_is_refused():
+    policy = ap.plan(ap.from_arrays(np.ones((1, 6, 1)), [[1]], [1], discount=0.9), [1])
+    with pytest.raises(ValueError, match="action 4, which is not in"):
+        ap.rollout(gym.make("FrozenLake-v1"), policy, episodes=1)

@@ -1,6 +1,7 @@
 import dataclasses
 import re
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -123,3 +124,11 @@ def test_plain_data_is_enough_to_print_and_to_guarantee():
 
 def test_a_loose_tolerance_does_not_hide_a_small_margin():
     assert "Better than the target" in said(ap.learn(GAME, target=[0.999, 0], tol=1))
+
+
+def test_a_recording_from_another_variant_of_the_env_is_suspected():
+    firm = gym.make("FrozenLake-v1", is_slippery=False)
+    demos = ap.rollout(firm, ap.plan(ap.from_gym(firm, discount=0.99), [1]), episodes=50, seed=0)
+    slippery = ap.from_gym(gym.make("FrozenLake-v1"), discount=0.99)
+    assert "from this env" in " ".join(str(ap.learn(slippery, demos)).split())
+    assert "from this env" not in " ".join(str(ap.learn(slippery, demos[:3])).split())

@@ -2,6 +2,8 @@
 
 import logging
 import multiprocessing
+import signal
+import threading
 
 import numba
 import numpy as np
@@ -91,3 +93,19 @@ def test_one_start_state_on_a_random_graph_needs_no_factorisation(state, monkeyp
     for _ in range(300):
         expected, visits = expected + visits @ features, 0.9 * visits @ mdp.transitions
     assert ap.evaluate(mdp, np.zeros(size)) == pytest.approx(expected)
+
+
+def test_ctrl_c_does_not_wait_for_a_long_call():
+    release, finished = threading.Event(), threading.Event()
+
+    def job():
+        signal.raise_signal(signal.SIGINT)
+        release.wait(60)
+        finished.set()
+
+    with pytest.raises(KeyboardInterrupt):
+        machine.interruptibly(job)
+    assert not finished.is_set()
+    release.set()
+    with pytest.raises(ZeroDivisionError):
+        machine.interruptibly(lambda: 1 / 0)
