@@ -1,5 +1,6 @@
 """Demonstrations placed in a model: numbered, checked against it, and scored."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,9 @@ from apprentice.mdp.features import Step, Table, dense, tabulate
 from apprentice.mdp.labels import Labels, key
 from apprentice.mdp.model import MDP, Outcomes, Sparse
 from apprentice.tables import Faults, joint
+
+IMPLAUSIBLE = 0.01
+"""A count of endings with less chance than this is not believed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,8 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
         state, action, next_state, terminated, arrival = _numbered(mdp, demos, following, faults)
         pair = state * mdp.n_actions + action
         # Recordings repeat themselves, so each distinct record is matched once.
-        kind, example = joint([pair, next_state, terminated, at_horizon, *demos.reward.T])
+        cut = _timed_out(mdp, pair, terminated, last)
+        kind, example = joint([pair, next_state, terminated, at_horizon, cut, *demos.reward.T])
         flag, late = terminated[example], at_horizon[example]
         # Some environments report their horizon as an ending.
         certain = np.where(late & (flag == 1), UNKNOWN, flag)
@@ -112,7 +117,8 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
             )
 
     # A recording that stops where the episode can end is taken to have ended there.
-    ends = (flag == 1) & ((ending > 0) | unmatched) | (flag == UNKNOWN) & (ending > 0) & ~late
+    presumed = (flag == UNKNOWN) & (ending > 0) & ~late & ~(cut[example] & (onward > 0))
+    ends = (flag == 1) & ((ending > 0) | unmatched) | presumed
     ended, assumed = (ends | late)[kind[last]], (ends & (flag != 1) & (onward > 0))[kind[last]]
     realised, table = posterior(mdp, chances, ends), mdp.features
     if mdp.outcomes is not None:
@@ -131,6 +137,25 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
     return Steps(
         mdp, episode, time, state, action, last, ended, assumed, stop, kind, realised, table
     )
+
+
+def _timed_out(mdp: MDP, pair: Indices, terminated: Indices, last: Indices) -> Mask:
+    """The unflagged last steps that could be endings, but are better explained by a cut.
+
+    The recorded steps' chances of ending add up to the endings to expect. If there would be far
+    more, the excess is put on the longest episodes, as a time limit would.
+    """
+    from scipy.special import pdtrc  # P(Poisson > k)
+
+    cut = np.zeros(len(pair), dtype=bool)
+    doubtful = (terminated[last] == UNKNOWN) & (mdp.ending[pair[last]] > 0)
+    if doubtful.any():
+        endings = int(doubtful.sum() + (terminated[last] == 1).sum())
+        if pdtrc(endings - 1, expected := float(mdp.ending[pair].sum())) < IMPLAUSIBLE:
+            lengths = np.diff(last, prepend=-1)
+            shortest = np.sort(lengths[doubtful])[::-1][: math.ceil(endings - expected)][-1]
+            cut[last[doubtful & (lengths >= shortest)]] = True
+    return cut
 
 
 def _up_to(horizon: int | None, demos: Demonstrations) -> tuple[Demonstrations, Indices]:

@@ -213,8 +213,15 @@ class _Search(Generic[Choice]):
         if self.tol is not None:
             return np.full(len(self.score), self.tol)
         size = np.maximum(abs(self.score), abs(self.score + self.advantage))
-        tolerances: Vector = RELATIVE_TOL * np.maximum(size, 1e-3 * self.master.scale)
-        return tolerances
+        spread = np.ptp(self.master.rows, axis=0) if self.choices else size
+        return default_tolerances(size, spread, self.master.scale)
+
+
+def default_tolerances(size: Vector, spread: Vector, scale: Vector) -> Vector:
+    """A share of each objective's size, or of its spread if a large offset makes that smaller."""
+    resolvable = 1e-3 * np.maximum(size, scale)
+    tolerances: Vector = RELATIVE_TOL * np.maximum(np.minimum(size, spread), resolvable)
+    return tolerances
 
 
 def _normalised(weights: Vector) -> Vector:

@@ -7,7 +7,7 @@ import numpy as np
 
 from apprentice.arrays import Mask, Vector
 from apprentice.demos.estimate import Estimate
-from apprentice.game.exact import RELATIVE_TOL
+from apprentice.game.exact import default_tolerances
 from apprentice.learning.evidence import Evidence
 from apprentice.learning.guarantee import (
     approximate_means,
@@ -66,9 +66,17 @@ class Comparison:
     @cached_property
     def rounding(self) -> Vector:
         """An advantage within this of 0 is a tie, at the solvers' default tolerance."""
-        size = np.max([abs(self.expert), abs(self.apprentice), 1e-3 * self.step_size], axis=0)
-        rounding: Vector = 2 * RELATIVE_TOL * size
-        return rounding
+        size = np.maximum(abs(self.expert), abs(self.apprentice))
+        return 2 * default_tolerances(size, self.spread, self.step_size)
+
+    @cached_property
+    def spread(self) -> Vector:
+        """The scale of each feature's sum, less any offset that every policy collects alike."""
+        low, high, reach = self.evidence.low, self.evidence.high, self.evidence.reach
+        if self.evidence.ends:
+            return reach
+        spread: Vector = reach * np.minimum((high - low) / np.maximum(self.step_size, 1e-300), 1)
+        return spread
 
     @cached_property
     def limiting(self) -> Mask:

@@ -190,7 +190,7 @@ def _on_features(result: "Result") -> Iterator[str]:
         yield f"There are duplicates of {_count(len(originals) - MOST_NAMES, 'more feature')}."
     if evidence.fixed_sum and not fixed.all():
         yield "The features sum to a constant, so a gain on one is a loss on another."
-    size = np.where(fixed | (evidence.reach == 0), np.nan, evidence.reach / c.units)
+    size = np.where(fixed | (c.spread == 0), np.nan, c.spread / c.units)
     if not np.isnan(size).all() and (ratio := np.nanmax(size) / np.nanmin(size)) >= LOPSIDED:
         small, large = (result.feature_names[pick(size)] for pick in (np.nanargmin, np.nanargmax))
         yield (

@@ -63,6 +63,8 @@ def minimise(cost: Vector, seconds: float, **constraints: Any) -> Any:
         return None
     options = {"time_limit": seconds, "presolve": False}
     found = interruptibly(lambda: linprog(cost, **constraints, method="highs-ipm", options=options))
+    if found.status == 2:  # the LP is feasible, but scales far apart can fool the interior point
+        found = interruptibly(lambda: linprog(cost, **constraints, options=options))
     if found.status == 1 and math.isfinite(seconds):
         return None
     if found.status != 0:

@@ -93,12 +93,14 @@ class Planner:
 
     def _iterate(self, reward: Matrix, width: float) -> tuple[float, float, float]:
         """Improve the values until the residual's range is `width`. Returns it, and its noise."""
-        narrowest, highest, setbacks = math.inf, -math.inf, 0
+        narrowest, highest, attained, setbacks = math.inf, -math.inf, -math.inf, 0
+        # Values that tend to 0 never reach their own rounding, so the reward's sets a floor.
+        least = 1e-6 * float(abs(reward).max(where=reward > -np.inf, initial=1e-100))
         for _ in range(MAX_BACKUPS):
             low, high, size, changed = self._backup(reward)
             if self.mdp.ends:  # an ended episode has residual 0
                 low, high = min(low, 0.0), max(high, 0.0)
-            noise = ROUNDING * size
+            noise = ROUNDING * max(size, least)
             goal, spread = max(width, noise), high - low
             if spread <= goal or (setbacks > 3 and spread < 1000 * noise):
                 return low, high, noise
@@ -106,6 +108,9 @@ class Planner:
             total, setbacks = float(self.values.sum()), setbacks + 1
             if spread < 0.9 * narrowest:
                 narrowest, highest, setbacks = spread, total, 0
+            elif setbacks > PATIENCE + 1 and total > attained + spread / 2:
+                # These values are exact, while a rough record may have been an overshoot.
+                attained, highest, setbacks = total, total, 0
             elif total > highest + spread / 2 and spread > 1000 * noise:
                 highest, setbacks = total, 0
             self._evaluate(goal / spread / 2, changed / len(self.pairs), setbacks)

@@ -37,7 +37,7 @@ class ValueIteration:
         """The greedy policy. Its ceiling and error hold even if the deadline stops the search."""
         mdp, later = self.mdp, self.later
         paid = reward[np.isfinite(reward)]
-        spread = float(abs(paid).max() if mdp.ends else np.ptp(paid))
+        spread = float(abs(paid).max() if mdp.ends else np.ptp(paid)) or 1.0
         low, high, noise = self._search(reward, tol or RELATIVE_TOL * spread * (later + 1))
         ceiling = float((mdp.start * (self.values + self.residual)).sum()) + later * high
         policy = Deterministic(self.pairs % mdp.n_actions, mdp.states, mdp.actions)

@@ -157,3 +157,12 @@ def test_the_ceiling_less_the_expected_regret_is_the_expert(discount, horizon):
 def test_an_unknown_estimator_is_refused():
     with pytest.raises(ValueError, match=r"no estimator 'median'\. Give model or mean"):
         ap.learn(chain(), estimator="median")
+
+
+def test_unflagged_episodes_that_could_rarely_end_are_cut():
+    """There is one policy, so it cannot beat itself."""
+    mdp = ap.from_arrays([[[0.999]]], [[1]], [1], discount=0.99, substochastic=True)
+    lengths = np.random.default_rng(0).geometric(0.001, 200)
+    cut = ap.learn(mdp, [[(0, 0)] * min(n, 100) for n in lengths])
+    assert (cut.margin, cut.estimate.cut) == (pytest.approx(0, abs=1), (lengths >= 100).sum())
+    assert ap.learn(mdp, [[(0, 0)] * n for n in lengths]).estimate.cut == 0

@@ -114,3 +114,11 @@ def test_a_tolerance_below_rounding_ends_and_says_so():
 def test_bad_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
         ap.learn(random_mdp(0), **arguments)
+
+
+@pytest.mark.parametrize("offset", [0, 1e4, 1e6])
+def test_an_offset_does_not_loosen_the_default_tolerance(offset):
+    mdp = ap.from_arrays(np.ones((1, 2, 1)), [[[offset + 1, 0], [offset, 1]]], [1], discount=0.9)
+    result = ap.learn(mdp, target=[10 * offset + 4, 4])
+    assert result.advantage == pytest.approx([1, 1], abs=1e-3)
+    assert "Better than the target" in str(result)

@@ -75,9 +75,9 @@ def test_missing_tails_prove_nothing_with_the_plain_mean(approximate):
 
 def test_an_assumed_ending_proves_nothing():
     mdp = ap.from_arrays(np.full((1, 1, 1), 0.9), [[1]], [1], discount=1, substochastic=True)
-    result = ap.learn(mdp, recorded([[(0, 0, None, None, None)] * 2] * 100))
+    result = ap.learn(mdp, recorded([[(0, 0, None, None, None)] * 9] * 100))
     assert result.estimate.assumed == 100
-    assert result.margin == pytest.approx(8)
+    assert result.margin == pytest.approx(1)
     assert result.guarantee(0.5) == pytest.approx(0, abs=1e-6)
     assert "presumes an ending in 100 episodes" in str(result)
 

@@ -84,7 +84,7 @@ def test_constant_duplicated_and_lopsided_features_are_flagged():
     text = said(ap.learn(mdp))
     assert "Constant, so the same for every policy: one." in text
     assert "Duplicates, up to scale: x and twice." in text
-    assert "The scale of vast is 300 times that of x" in text
+    assert "The scale of vast is 200 times that of x" in text
     assert "The scale" not in said(ap.learn(mdp, units={"vast": 300}))
     assert not re.search("Constant|Duplicates|scale", said(ap.learn(choice([1, 0], [0, 2]))))
 

@@ -110,3 +110,14 @@ def test_a_tolerance_below_rounding_warns():
 def test_bad_arguments(weights, tol, message):
     with pytest.raises(ValueError, match=message):
         ap.plan(random_mdp(0), weights, tol=tol)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_warm_start_ends_when_the_best_values_are_zero(seed):
+    transitions, features, start = random_arrays(seed, states=20, features=2, ending=0.01)
+    features[..., 1] = [0, -1, 0]
+    mdp = ap.from_arrays(transitions, features, start, discount=0.99, substochastic=True)
+    planner = Planner(mdp)
+    for weights in [1, 0], [0, 1], [0, 0], [0, 1]:
+        ceiling = planner.solve(mdp.reward(np.array(weights, float)), 0).ceiling
+    assert 0 <= ceiling < 1e-15

@@ -49,6 +49,7 @@ class LPAL:
         problem.progress(1, margin, upper)
 
         size = float(weights @ np.maximum(matrix.scale * duration(mdp), abs(problem.target)))
+        size = max(size, 1e-3 * float(matrix.scale.max() or 1))  # the weights may be on a zero
         notes: tuple[str, ...] = ()
         if found is None:
             notes = (
