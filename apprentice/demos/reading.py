@@ -28,7 +28,9 @@ def read_demos(source: Any, *, columns: Mapping[str, Names] | None = None) -> De
         raise ValueError(f"`columns` is for files and DataFrames, not a {type(source).__name__}.")
     if isinstance(source, Demonstrations):
         return source
-    if _is_trajectory(source):
+    if hasattr(source, "iterate_episodes"):
+        source = source.iterate_episodes()
+    elif _is_trajectory(source):
         source = [source]
     if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
         raise TypeError(

@@ -61,7 +61,7 @@ class Equilibrium(Generic[Choice]):
         if not self.converged:
             return (
                 f"The search stopped unfinished after {rounds}, with the margin within {gap:.3g} "
-                "of the best. Raise the round or time limit, or loosen tol.",
+                "of the best. It met a round or time limit, or rounding: raise it, or loosen tol.",
             )
         if self.tied:
             return (

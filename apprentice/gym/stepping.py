@@ -87,6 +87,8 @@ def play(
     def episode(state: Any) -> Iterator[Step]:
         for time in range(1, length + 1):
             action = policy(frozen(state))
+            if isinstance(action, np.ndarray) and not action.ndim:  # as trained models return
+                action = action.item()
             observation, reward, terminated, truncated, info = env.step(frozen(action))
             watch(observation, info)
             next_state, ended = frozen(observation), bool(terminated) and time != horizon

@@ -229,3 +229,9 @@ def test_enums_and_sets_are_written_as_the_model_knows_them(tmp_path):
     step = frozenset({2, 1}), enum.Enum("Move", "LEFT").LEFT
     ap.write_demos([[step]], tmp_path / "d.csv")
     assert ap.read_demos(tmp_path / "d.csv")[0][0][:2] == key(step)
+
+
+def test_a_dataset_is_read_through_iterate_episodes():
+    episode = SimpleNamespace(observations=np.array([0, 1, 2]), actions=np.array([3, 4]))
+    demos = ap.read_demos(SimpleNamespace(iterate_episodes=lambda: iter([episode])))
+    assert [(step.state, step.action) for step in demos[0]] == [(0, 3), (1, 4)]

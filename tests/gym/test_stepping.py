@@ -95,3 +95,8 @@ def test_a_policy_from_an_env_with_other_actions_is_refused():
     policy = ap.plan(ap.from_arrays(np.ones((1, 6, 1)), [[1]], [1], discount=0.9), [1])
     with pytest.raises(ValueError, match="action 4, which is not in"):
         ap.rollout(gym.make("FrozenLake-v1"), policy, episodes=1)
+
+
+def test_an_action_may_be_an_array_of_no_axes():
+    demos = ap.rollout(gym.make("FrozenLake-v1"), lambda _: np.array(1), episodes=2, seed=0)
+    assert {step.action for episode in demos for step in episode} == {1}
