@@ -69,6 +69,7 @@ class Planner:
         self.solver = solver or LinearSolver(mdp.n_states, mdp.discount)
         self.mixer = Mixer.suited_to(mdp, self.solver.blocks)
         self.lasting: Vector | None = None
+        self.largest = 0.0
         self.values = np.zeros(mdp.n_states)
         self.residual = np.empty(mdp.n_states)
         self.pairs = np.zeros(mdp.n_states, np.uint32)
@@ -94,13 +95,13 @@ class Planner:
     def _iterate(self, reward: Matrix, width: float) -> tuple[float, float, float]:
         """Improve the values until the residual's range is `width`. Returns it, and its noise."""
         narrowest, highest, attained, setbacks = math.inf, -math.inf, -math.inf, 0
-        # Values that tend to 0 never reach their own rounding, so the reward's sets a floor.
-        least = 1e-6 * float(abs(reward).max(where=reward > -np.inf, initial=1e-100))
         for _ in range(MAX_BACKUPS):
             low, high, size, changed = self._backup(reward)
             if self.mdp.ends:  # an ended episode has residual 0
                 low, high = min(low, 0.0), max(high, 0.0)
-            noise = ROUNDING * max(size, least)
+            # Values that tend to 0 never reach their own rounding, so earlier ones set a floor.
+            self.largest = max(self.largest, size)
+            noise = ROUNDING * max(size, 1e-9 * self.largest)
             goal, spread = max(width, noise), high - low
             if spread <= goal or (setbacks > 3 and spread < 1000 * noise):
                 return low, high, noise
