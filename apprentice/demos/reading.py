@@ -91,7 +91,10 @@ def _from_trajectories(episodes: Sequence[Any]) -> Demonstrations:
 def _arrays(episode: Any) -> tuple[Any, Any, Any, Any]:
     """Observations, actions, rewards and `terminated` flags."""
     if hasattr(episode, "observations"):
-        return episode.observations, episode.actions, episode.rewards, episode.terminations
+        unknown = np.full(_length(episode.actions), UNKNOWN)
+        rewards = getattr(episode, "rewards", unknown * np.nan)
+        flags = getattr(episode, "terminations", unknown)
+        return episode.observations, episode.actions, rewards, flags
     flags = np.zeros(_length(episode.acts), dtype=np.int64)
     flags[-1:] = UNKNOWN if getattr(episode, "terminal", True) else 0  # a time-out sets it too
     rewards = getattr(episode, "rews", None)
