@@ -89,10 +89,11 @@ def _columns(
         first = separator * (width - 1) + "\n"  # it fixes the width, whatever the first row holds
         # Reading in chunks is faster, but pandas may not check the width of a chunk's first row.
         regular = n_separators == n_lines * (width - 1) and '"' not in body
+        spaced = " " in body  # skipping spaces slows pandas by half, even where there are none
         return pd.read_csv(
             io.BytesIO(first.encode() + data), sep=separator, header=None, usecols=only,
             dtype={i: types.get(i, "S1") for i in range(width)}, na_filter=False,
-            skip_blank_lines=False, skipinitialspace=True, low_memory=regular,
+            skip_blank_lines=False, skipinitialspace=spaced, low_memory=regular,
         ).iloc[1:]  # fmt: skip
 
     # A cell of under 8 bytes is hashed as one integer, several times faster than as text.
