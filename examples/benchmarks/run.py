@@ -32,16 +32,20 @@ README_JOB = ["learn", "FrozenLake8x8-v1", Path(__file__).parents[1] / "data" / 
 def race(*makers, repeats=5):
     """Each job's median seconds and last answer. Jobs take turns, so that drift hits all alike.
 
-    A maker prepares its job, untimed, for every repeat.
+    A maker prepares its job, untimed, for every run. A short job runs up to five times in its turn,
+    since one brief sample is at the mercy of the machine.
     """
     seconds, answers = [[] for _ in makers], [None] * len(makers)
     for _ in range(repeats):
         for i, make in enumerate(makers):
-            job = make()
-            time.sleep(0.2)  # the last job's OpenMP and BLAS threads spin for a while
-            began = time.perf_counter()
-            answers[i] = job()
-            seconds[i].append(time.perf_counter() - began)
+            turn = []
+            while len(turn) < 5 and sum(turn) < 1:
+                job = make()
+                time.sleep(0.2)  # the last job's OpenMP and BLAS threads spin for a while
+                began = time.perf_counter()
+                answers[i] = job()
+                turn.append(time.perf_counter() - began)
+            seconds[i].append(statistics.median(turn))
     return list(map(statistics.median, seconds)), answers
 
 
