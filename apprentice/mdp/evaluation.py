@@ -76,10 +76,10 @@ class Evaluator:
         self.solver.load(inflows, self.every)
         goal, last = tol / duration(mdp), np.inf
         for _ in range(MAX_REFINEMENTS):
-            parts = kernels.affine.over(
+            norm, size = kernels.affine.summed(
                 self.solver.blocks, inflows, mdp.discount, mdp.start, x, self.residual
             )
-            norm, noise = sum(p[0] for p in parts), ROUNDING * sum(p[1] for p in parts)
+            noise = ROUNDING * size
             if norm <= max(goal, noise) or last / 2 < norm < 1000 * noise:
                 return np.maximum(x, 0)
             last = norm

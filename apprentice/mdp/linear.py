@@ -71,17 +71,17 @@ class LinearSolver:
                 p[:], shadow[:], rho, shadow_norm = r, r, norm, norm
             along, _ = sweeps.product(p, v, shadow)
             alpha = rho / along if along else 1.0
-            norm = sum(s[0] for s in _advance.over(blocks, real(alpha), p, v, x, r, shadow))
+            norm, _ = _advance.summed(blocks, real(alpha), sweeps.t, v, x, r, shadow)
             if not goal < norm < math.inf:
                 break
             along, length = sweeps.product(r, t, r)
             omega = along / length if along and 0 < length < math.inf else 1.0
-            sums = _advance.over(blocks, real(omega), r, t, x, r, shadow)
-            norm, before, rho = sum(s[0] for s in sums), rho, sum(s[1] for s in sums)
+            before = rho
+            norm, rho = _advance.summed(blocks, real(omega), sweeps.t, t, x, r, shadow)
             _redirect.over(blocks, real(rho / before * alpha / omega), real(omega), r, v, p)
         if not norm <= max(goal, first / 100):  # with any real progress, the caller can go on
             return False
-        np.multiply(sweeps.finish(x), size, out=self.solution, dtype=np.float64)
+        np.multiply(x, size, out=self.solution, dtype=np.float64)
         return True
 
     def _factorise(self) -> Any:
@@ -110,7 +110,6 @@ def _advance(
     norm, rho = 0.0, 0.0
     for i in range(np.uint64(first), np.uint64(last)):
         x[i] += step * p[i]
-    for i in range(np.uint64(first), np.uint64(last)):
         r[i] = left = r[i] - step * v[i]
         norm += np.float64(left) * left
         rho += np.float64(left) * shadow[i]

@@ -61,6 +61,12 @@ class Kernel:
         futures = [_pool().submit(run, share) for share in others]
         return run(mine) + [result for future in futures for result in future.result()]
 
+    def summed(self, blocks: list[Block], *arguments: Any) -> tuple[float, ...]:
+        """For a kernel that returns several sums: each one's total over the blocks."""
+        if len(blocks) == 1:
+            return self.compiled(*blocks[0], *arguments)  # type: ignore[no-any-return]
+        return tuple(map(sum, zip(*self.over(blocks, *arguments), strict=True)))
+
 
 def blocks_of(n_states: int) -> list[Block]:
     """Ranges of states. They depend on the size alone, so no answer depends on the threads."""

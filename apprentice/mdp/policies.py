@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,8 +24,12 @@ class Policy(ABC):
 
     def __init__(self, states: Labels, actions: Labels, horizon: int | None) -> None:
         self.states, self.actions, self.horizon = states, actions, horizon
-        self._rng = np.random.default_rng()
         self._time = 0
+
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        """Made on first use, since most policies are a solver's, and never act."""
+        return np.random.default_rng()
 
     def reset(self, seed: Seed = None) -> None:
         """Begin an episode. As in Gymnasium, seed only the first."""

@@ -31,6 +31,7 @@ class Sweeps:
         self.both = np.zeros(2 * size, dtype)
         """The forward sweep's values, then t. O's columns are offset by the size, to read t."""
         self.t = self.both[size:]
+        """After a product with v, the step in the real unknowns that v stands for."""
         self.lower = self.upper = self._triangle(0)
 
     def load(self, rows: Rows, chosen: Indices, discount: float) -> None:
@@ -43,21 +44,12 @@ class Sweeps:
     def start(self, source: Vector, out: Vector) -> float:
         """out = (I − L)⁻¹ source, the preconditioned right-hand side. Returns out·out."""
         self.t[:] = 0
-        return self._forward(source, out, source)[1]
+        return _forward.summed(self.packed, self.lower, source, self.both, out, source)[1]
 
-    def product(self, v: Vector, out: Vector, against: Vector) -> tuple[float, float]:
+    def product(self, v: Vector, out: Vector, against: Vector) -> tuple[float, ...]:
         """out = the preconditioned matrix times v. Returns out·against and out·out."""
-        self.finish(v)
-        return self._forward(v, out, against)
-
-    def finish(self, v: Vector) -> Vector:
-        """t = (I − U)⁻¹ v, which turns a preconditioned solution into a real one."""
         _backward.over(self.blocks, self.upper, v, self.t)
-        return self.t
-
-    def _forward(self, v: Vector, out: Vector, against: Vector) -> tuple[float, float]:
-        sums = _forward.over(self.packed, self.lower, v, self.both, out, against)
-        return sum(s[0] for s in sums), sum(s[1] for s in sums)
+        return _forward.summed(self.packed, self.lower, v, self.both, out, against)
 
     def _triangle(self, entries: int) -> Triangle:
         bounds, columns = np.empty(len(self.scale), np.uint32), np.empty(entries, np.uint32)
