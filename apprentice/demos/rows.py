@@ -41,7 +41,7 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
         order = _order(episode.codes, step)
         before = np.empty(n, dtype=np.int32)
         before[order] = np.roll(order, 1)
-        follows = episode.codes == episode.codes[before]
+        follows = episode.codes == episode.codes.take(before)
         follows[order[0]] = False
         last = np.ones(n, dtype=bool)
         last[before[follows]] = False
@@ -61,7 +61,7 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
                 _check_adjacent(table.faults, follows, before, next_state)
             else:
                 _check_steps(table.faults, follows, before, step)
-            table.refuse(follows & over[before] & ~closing, lambda _: AFTER_THE_END)
+            table.refuse(follows & over.take(before) & ~closing, lambda _: AFTER_THE_END)
 
     next_state[before[closing]] = state[closing]
     for flag in flags.values():
@@ -156,7 +156,7 @@ def _check_adjacent(faults: Faults, follows: Mask, before: Indices, next_state: 
     faults.add(
         follows
         & (before != np.arange(-1, len(before) - 1, dtype=np.int32))
-        & (next_state[before] == EMPTY),
+        & (next_state.take(before) == EMPTY),
         lambda _: (
             "this episode's name was used further up, before another episode. If the episodes "
             "are interleaved, add a column 'step'; if not, give each episode its own name."

@@ -58,6 +58,8 @@ class Steps:
         """The paper's s = Σ γᵗ φₜ, with a row for each episode."""
         by_step, shape = self.discounting(), (len(self.last), self.realised.shape[0])
         by_kind = sparse.csr_array((by_step.data, self.kind, by_step.indptr), shape)
+        if shape[1] <= shape[0]:  # each kind's features then take no more room than the answer
+            return dense(by_kind @ (self.realised @ self.table))
         return dense(by_kind @ self.realised @ self.table)
 
 
@@ -87,29 +89,29 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
         onward, ending, chances = match(mdp, records)
         unmatched = (onward == 0) & (ending == 0)
         faults.add(
-            (unmatched & (records.next_state == UNLISTED))[kind] & (mdp.untried is None),
+            (unmatched & (records.next_state == UNLISTED) & (mdp.untried is None)).take(kind),
             lambda i: mdp.states.unknown(demos.states[arrival[i]]),
         )
         faults.add(
-            (~mdp.allowed.ravel()[records.pair])[kind],
+            (~mdp.allowed.ravel()[records.pair]).take(kind),
             lambda i: f"the model forbids {mdp.show_pair(pair[i])}. Check the recording and mask.",
         )
         whole = ~np.isnan(records.reward).any(axis=1) & (records.next_state != UNKNOWN)
         if mdp.untried is None:
             faults.add(
-                (time == 0) & (mdp.start == 0)[state],
+                (time == 0) & (mdp.start == 0).take(state),
                 lambda i: (
                     f"the episode starts in state {mdp.states.show(state[i])}, where the model "
                     "never starts. Are its first steps missing, or is the model's start wrong?"
                 ),
             )
             faults.add(
-                unmatched[kind],
+                unmatched.take(kind),
                 lambda i: mismatch(mdp, pair[i], next_state[i], certain[kind[i]], demos.reward[i]),
             )
         elif mdp.outcomes is not None:
             faults.add(
-                (unmatched & ~whole)[kind],
+                (unmatched & ~whole).take(kind),
                 lambda i: (
                     f"the estimated model has not seen this outcome of {mdp.show_pair(pair[i])}. "
                     "Explore for more steps, or record each step's reward and next state."
@@ -124,7 +126,7 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
     if mdp.outcomes is not None:
         # The model lacks some outcomes, and cannot tell apart its endings in unlisted states.
         alike = (records.next_state == UNLISTED) & (np.diff(chances.indptr) > 1) & whole
-        (asked,) = np.nonzero((unmatched | alike)[kind])
+        (asked,) = np.nonzero((unmatched | alike).take(kind))
         table = mdp.outcomes.features
         if len(asked):
             new, values = _ask(mdp, mdp.outcomes, demos, asked, arrival[asked], ends[kind[asked]])

@@ -72,6 +72,8 @@ def joint(parts: Sequence[NDArray[Any]]) -> tuple[Indices, Indices]:
     codes, count = np.zeros(len(parts[0]), dtype=np.int64), 1
     for part in parts:
         digits, base = _digits(part)
+        if base == 1:
+            continue
         if count * base > 2**62:
             codes, count = _ranks(codes)
         codes *= base
