@@ -34,9 +34,10 @@ def peak_memory(target):
 
 @Kernel
 def stream(first, last, words):
+    """Read four rows at once, since one alone does not keep the memory busy."""
     folded = 0
-    for word in words[first:last]:
-        folded ^= word
+    for i in range(np.uint64(first), np.uint64(last)):
+        folded ^= words[0, i] ^ words[1, i] ^ words[2, i] ^ words[3, i]
     return folded
 
 
@@ -47,12 +48,12 @@ def bellman_bandwidth(work):
     values, residual = np.random.default_rng(0).random((2, mdp.n_states))
     pairs = np.zeros(mdp.n_states, np.uint32)
     moved = sum(array.nbytes for array in (*rows, reward, values, residual, pairs))
-    words = np.ones(moved // 8, np.int64)
+    words = np.ones((4, moved // 32), np.int64)
     jobs = (
         lambda: kernels.bellman.over(
             blocks_of(mdp.n_states), rows, mdp.n_actions, reward, mdp.discount, values, residual,
             pairs,
         ),
-        lambda: stream.over(blocks_of(len(words)), words),
+        lambda: stream.over(blocks_of(words.shape[1]), words),
     )  # fmt: skip
     return [moved / statistics.median(timeit.repeat(job, number=1, repeat=31)) for job in jobs]
