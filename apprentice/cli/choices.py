@@ -1,7 +1,5 @@
 """`apprentice choices fit` and `apprentice choices apply`."""
 
-import json
-import math
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +12,7 @@ from apprentice.choices.performance import Performance
 from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
 from apprentice.cli.flags import TABLES, AsJson, Pairs, check_outputs, each, numbers
+from apprentice.cli.terminal import to_json
 from apprentice.learning.text import escaped
 from apprentice.tables import write_table
 
@@ -79,7 +78,7 @@ def fit_command(
             "method": rule.method, **_plain(rule.fitted), "upper_bound": rule.upper_bound,
             "held_out": held_out and _plain(held_out), "shortfall": shortfall, "notes": rule.notes,
         }  # fmt: skip
-        typer.echo(json.dumps(report))
+        typer.echo(to_json(report))
         return
     typer.echo(f"On the table itself\n{rule}")
     if not unit and len(names) > 1:
@@ -130,7 +129,7 @@ def apply_command(
 def _plain(found: Performance) -> dict[str, Any]:
     columns = {key: getattr(found, key) for key in ("mentor", "advantage", "standard_error")}
     objectives = {
-        name: {key: None if math.isnan(x[i]) else float(x[i]) for key, x in columns.items()}
+        name: {key: float(x[i]) for key, x in columns.items()}
         for i, name in enumerate(found.objectives)
     }
     return {"situations": found.situations, "margin": found.margin, "objectives": objectives}

@@ -16,6 +16,7 @@ from apprentice.cli.messages import line, with_flags
 from apprentice.cli.names import function, make_env
 from apprentice.cli.terminal import Answer, bullets, progress, table, wrote
 from apprentice.gym.explorer import MAX_STEPS
+from apprentice.learning.display import by_feature
 from apprentice.learning.methods import BY_NAME
 from apprentice.learning.problem import Method
 from apprentice.learning.verdict import bounds, rows, words
@@ -217,11 +218,7 @@ def _row(attempt: Attempt, features: int) -> list[str]:
 
 def _plain(result: ap.Result) -> dict[str, Any]:
     verdict, notes = words(result)
-    columns = {
-        "expert": result.expert, "apprentice": result.apprentice, "advantage": result.advantage,
-        "error": result.comparison.error, "at_least": result.comparison.proven,
-        "unit": result.units,
-    }  # fmt: skip
+    columns = by_feature(result)
     return {
         "method": result.method,
         "margin": result.margin,

@@ -5,7 +5,6 @@ import json
 import logging
 import math
 import sys
-import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 import typer
 
 from apprentice.cli.messages import line
-from apprentice.learning.text import WIDTH, escaped
+from apprentice.learning.text import escaped, wrapped
 
 
 class Answer(NamedTuple):
@@ -33,10 +32,14 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
                 answer = function(**arguments)
         except (SystemExit, EOFError) as stop:  # Typer would take these for its own
             raise ValueError(f"The env or a function of yours raised {stop!r}.") from stop
-        print(json.dumps(_strict(answer.data)) if arguments["as_json"] else answer.text)
+        print(to_json(answer.data) if arguments["as_json"] else answer.text)
         raise typer.Exit(answer.status)
 
     return printing
+
+
+def to_json(data: dict[str, Any]) -> str:
+    return json.dumps(_strict(data))
 
 
 def _strict(data: Any) -> Any:
@@ -63,8 +66,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -
 
 def bullets(notes: Iterable[str]) -> str:
     """The notes as a list, to follow a table."""
-    wrapper = textwrap.TextWrapper(WIDTH, "- ", "  ", break_on_hyphens=False)
-    text = "\n".join(wrapper.fill(line(note)) for note in notes)
+    text = "\n".join(part for note in notes for part in wrapped(line(note), "- "))
     return text and f"\n\n{text}"
 
 

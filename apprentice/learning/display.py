@@ -3,6 +3,7 @@
 import html
 from typing import TYPE_CHECKING
 
+from apprentice.arrays import Vector
 from apprentice.learning import text
 from apprentice.learning.verdict import words
 
@@ -12,15 +13,19 @@ if TYPE_CHECKING:
     from apprentice.learning.result import Result
 
 
-def frame(result: "Result") -> "pd.DataFrame":
-    import pandas as pd
-
+def by_feature(result: "Result") -> dict[str, Vector]:
+    """The numbers of the DataFrame, and of the command line's JSON."""
     c = result.comparison
-    columns = {
+    return {
         "expert": c.expert, "apprentice": c.apprentice, "advantage": c.advantage,
         "error": c.error, "at_least": c.proven, "unit": c.units,
     }  # fmt: skip
-    return pd.DataFrame(columns, pd.Index(result.feature_names, name="feature"))
+
+
+def frame(result: "Result") -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(by_feature(result), pd.Index(result.feature_names, name="feature"))
 
 
 def notebook(result: "Result") -> str:

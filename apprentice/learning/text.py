@@ -22,9 +22,9 @@ KEY = (
 def text(result: "Result") -> str:
     """The table, the margin, the verdict and the notes."""
     verdict, notes = words(result)
-    lines = [*_table(result), "", figures(result), "", *_wrapped(verdict, "")]
+    lines = [*_table(result), "", figures(result), "", *wrapped(verdict, "")]
     for note in notes if result.estimate is None else (*notes, KEY):
-        lines += _wrapped(note, "- ")
+        lines += wrapped(note, "- ")
     return "\n".join(lines)
 
 
@@ -70,7 +70,7 @@ def _signed(number: float) -> str:
     return f"{number:+.4g}" if number else "0"
 
 
-def _wrapped(sentences: str, bullet: str) -> list[str]:
+def wrapped(sentences: str, bullet: str) -> list[str]:
     return textwrap.wrap(
         escaped(sentences), WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet),
         break_on_hyphens=False,
