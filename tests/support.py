@@ -107,3 +107,17 @@ def _max_min(table, flow, start, target, floors, only):
     )
     assert solution.status == 0, solution.message
     return -solution.fun
+
+
+class ExplicitMatrix:
+    """A context that answers by argmax and indexing."""
+
+    def __init__(self, entries):
+        self.entries, self.scale = entries, abs(entries).max(axis=0)
+
+    def best_response(self, weights, tol=0.0):
+        values = self.entries @ weights
+        return int(values.argmax()), float(values.max())
+
+    def row(self, choice, tol=0.0):
+        return self.entries[choice]

@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog, nnls
 
 from apprentice.game import exact
-from apprentice.game.context import ExplicitMatrix
 from apprentice.game.projection import project
-from tests.support import lp_leximin
+from tests.support import ExplicitMatrix, lp_leximin
 
 
 @settings(deadline=None, derandomize=True, max_examples=100)

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from apprentice.game.context import ExplicitMatrix
 from apprentice.game.loop import play
 from apprentice.learning.matrix import PolicyMatrix
 from apprentice.regret import AdaHedge, Hedge
-from tests.support import all_policies, random_mdp
+from tests.support import ExplicitMatrix, all_policies, random_mdp
 
 
 @pytest.mark.parametrize("seed", range(4))
