@@ -85,6 +85,7 @@ cut_lake = (*lake[:2], 15)
 # Claim 1: the default's error is a fraction of the plain mean's, and never much above it.
 print(f"error against the plain mean's, by feature, over {seeds} seeds")
 ratios, missed = {}, []
+shortfalls = {"Gridworld, small": 1.15}  # these miss their targets, and must get no worse
 for name, case, episodes, target in [
     ("FrozenLake8x8", big_lake, 100, 0.5),
     ("FrozenLake, cut at 15", cut_lake, 100, 0.2),
@@ -95,14 +96,14 @@ for name, case, episodes, target in [
     ("CliffWalkingSlippery", world("CliffWalkingSlippery"), 20, 1.1),
     ("Highway", world("Highway", 0.9), 20, 1.1),
     ("Gridworld", world("Gridworld", size=side), 20, 1.1),
-    # A known shortfall, shown and not claimed: the worst of these 64 features is above 1.1.
-    ("Gridworld, small", world("Gridworld", size=4 if quick else 16), 20, np.inf),
+    ("Gridworld, small", world("Gridworld", size=4 if quick else 16), 20, 1.1),
 ]:
     plain, default = errors(case, episodes, seeds)
     ratio = ratios[name] = (default + 1e-9) / (plain + 1e-9)  # either may be mere rounding
     shown = ratio.round(2) if len(ratio) < 9 else f"{ratio.min():.2f} to {ratio.max():.2f}"
-    print(f"{name:22} {episodes:4} episodes  {shown}  (target {target})", flush=True)
-    missed += [name] * bool(ratio.max() > target)
+    verdict = ", missed" if ratio.max() > target else ""
+    print(f"{name:22} {episodes:4} episodes  {shown}  (target {target}{verdict})", flush=True)
+    missed += [name] * bool(ratio.max() > shortfalls.get(name, target))
 
 sizes = [3, 10] if quick else [3, 10, 30, 100, 300]
 figure = Figure(figsize=(10, 3.4), layout="constrained")
