@@ -19,15 +19,15 @@ from apprentice.learning.learn import learn
 from apprentice.learning.load import load
 from apprentice.learning.result import Result
 from apprentice.mdp.build import from_arrays
-from apprentice.mdp.evaluation import evaluate
 from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
-from apprentice.mdp.planning import plan
 from apprentice.mdp.policies import Policy
 from apprentice.report import plot
 from apprentice.report.export import write_policy
 from apprentice.report.graph import to_networkx
 from apprentice.report.page import write_report
+from apprentice.solvers.evaluation import evaluate
+from apprentice.solvers.planning import plan
 
 __all__ = [
     "MDP",

@@ -7,7 +7,7 @@ from apprentice.arrays import Indices, Vector
 from apprentice.demos.steps import Steps
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP
-from apprentice.mdp.planning import Planner, duration
+from apprentice.solvers.planning import Planner, duration
 
 PRIOR = 0.5
 """The default action counts as seen this often, so that one slip is not repeated for ever."""

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Mask, Matrix, Vector
+from apprentice.labels import Labels, key
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
-from apprentice.mdp.labels import Labels, key
 from apprentice.mdp.model import MDP, Outcomes
-from apprentice.mdp.planning import SLACK, Planner
 from apprentice.mdp.validation import check_size, validated
+from apprentice.solvers.planning import SLACK, Planner
 
 UNSEEN = "(unseen)"
 """The state that stands for every state not seen. Untried pairs lead there, and none leaves."""

@@ -8,8 +8,8 @@ from typing import Any, overload
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix
+from apprentice.labels import key
 from apprentice.mdp.features import Step
-from apprentice.mdp.labels import key
 from apprentice.tables import EMPTY
 
 UNKNOWN = EMPTY

@@ -15,10 +15,10 @@ from apprentice.arrays import Indices, Mask, Matrix
 from apprentice.demos.clone import PRIOR, Clone, default_actions
 from apprentice.demos.episodes import UNKNOWN
 from apprentice.demos.tails import tail_weights
-from apprentice.mdp import kernels
+from apprentice.jit import Kernel
 from apprentice.mdp.features import dense
-from apprentice.mdp.machine import Kernel
-from apprentice.mdp.planning import duration
+from apprentice.solvers import kernels
+from apprentice.solvers.planning import duration
 
 WORK = 10_000_000
 """The multiplications that one V may cost."""

@@ -11,8 +11,8 @@ from apprentice.arrays import Mask
 from apprentice.demos.counts import Counts, in_order, pessimistic
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.demos.reading import read_demos
+from apprentice.labels import Labels, key
 from apprentice.mdp.features import FeatureFunction, Step, reward_features
-from apprentice.mdp.labels import Labels, key
 from apprentice.mdp.model import MDP
 from apprentice.mdp.validation import check_timing
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from apprentice.arrays import Indices
 from apprentice.demos.episodes import UNKNOWN
-from apprentice.mdp.labels import Labels, key
+from apprentice.labels import Labels, key
 from apprentice.tables import cells, numerals
 
 UNLISTED = -2

@@ -15,7 +15,7 @@ from apprentice.demos.steps import Steps
 from apprentice.demos.tails import best_case, step_limits
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP
-from apprentice.mdp.planning import Planner, duration
+from apprentice.solvers.planning import Planner, duration
 
 TOL = 1e-8
 """How far a ceiling may stand above the best value, relative to the feature's reach."""

@@ -12,8 +12,8 @@ from apprentice.arrays import Indices, Mask, Matrix
 from apprentice.demos.episodes import AFTER_THE_END, UNKNOWN, Demonstrations, ranges
 from apprentice.demos.matching import Records, match, mismatch, posterior
 from apprentice.demos.numbering import UNLISTED, numbers, observed
+from apprentice.labels import Labels, key
 from apprentice.mdp.features import Step, Table, dense, tabulate
-from apprentice.mdp.labels import Labels, key
 from apprentice.mdp.model import MDP, Outcomes, Sparse
 from apprentice.tables import Faults, joint
 

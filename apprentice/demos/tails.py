@@ -8,11 +8,11 @@ from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.demos.clone import SMALL, Clone, default_actions
 from apprentice.demos.episodes import UNKNOWN
 from apprentice.demos.steps import Steps
-from apprentice.mdp import kernels
-from apprentice.mdp.evaluation import Evaluator
 from apprentice.mdp.features import dense
-from apprentice.mdp.planning import duration
 from apprentice.mdp.policies import Randomised
+from apprentice.solvers import kernels
+from apprentice.solvers.evaluation import Evaluator
+from apprentice.solvers.planning import duration
 
 TOL = 1e-7
 """The mean tail's error on a large model, relative to a feature's greatest size on a step."""

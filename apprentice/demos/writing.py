@@ -6,7 +6,7 @@ import numpy as np
 
 from apprentice.archive import File
 from apprentice.demos.reading import read_demos
-from apprentice.mdp.labels import key
+from apprentice.labels import key
 from apprentice.tables import EMPTY, Column, cells, write_table
 
 

@@ -12,8 +12,8 @@ from scipy import sparse
 from apprentice.arrays import Mask
 from apprentice.gym.spaces import listed, member
 from apprentice.gym.stepping import Env
+from apprentice.labels import Labels
 from apprentice.mdp.features import FeatureFunction, Step, default_names, dense, reward_features
-from apprentice.mdp.labels import Labels
 
 
 class Numbers:

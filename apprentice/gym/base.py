@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from apprentice.gym.spaces import Finite
 from apprentice.gym.tables import MAX_OUTCOMES
-from apprentice.mdp.labels import Labels
+from apprentice.labels import Labels
 from apprentice.mdp.validation import ROUNDING
 
 Entry = tuple[float, Any, Any, bool]

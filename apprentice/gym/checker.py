@@ -14,8 +14,8 @@ from apprentice.demos.counts import Counts
 from apprentice.gym.explorer import MAX_STEPS, Explorer
 from apprentice.gym.stepping import Env, check_count, check_env
 from apprentice.gym.tables import matrix_rewards, read_table
+from apprentice.labels import key
 from apprentice.mdp.features import Step
-from apprentice.mdp.labels import key
 from apprentice.mdp.model import MDP
 from apprentice.mdp.validation import reachable
 

@@ -13,8 +13,8 @@ from apprentice.arrays import Mask, Seed
 from apprentice.demos.counts import Counts
 from apprentice.gym.attributes import masks_bind
 from apprentice.gym.stepping import Env, frozen, play
+from apprentice.labels import Labels, key
 from apprentice.mdp.features import Step
-from apprentice.mdp.labels import Labels, key
 from apprentice.mdp.validation import MAX_HORIZON
 
 MAX_STEPS = 20_000_000

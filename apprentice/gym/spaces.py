@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from apprentice.mdp.labels import Labels, key
+from apprentice.labels import Labels, key
 
 MAX_LISTED = 1_000_000
 """The most values of a space, other than `Discrete`, that are listed one by one."""

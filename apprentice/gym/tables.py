@@ -19,9 +19,9 @@ from apprentice.gym.attributes import (
 from apprentice.gym.origin import origin
 from apprentice.gym.spaces import listed
 from apprentice.gym.stepping import Env, model_horizon
+from apprentice.labels import Labels
 from apprentice.mdp.build import Outcome, from_arrays, from_outcomes
 from apprentice.mdp.features import Step
-from apprentice.mdp.labels import Labels
 from apprentice.mdp.model import MDP
 from apprentice.mdp.validation import check_size
 

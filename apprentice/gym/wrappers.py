@@ -11,8 +11,8 @@ from gymnasium import wrappers
 
 from apprentice.gym.checker import Trial
 from apprentice.gym.stepping import Env, frozen, layers
+from apprentice.labels import key
 from apprentice.mdp.features import Step
-from apprentice.mdp.labels import key
 from apprentice.mdp.model import MDP
 
 DRAWING = wrappers.HumanRendering, wrappers.RecordVideo, wrappers.RenderCollection

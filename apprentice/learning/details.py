@@ -11,9 +11,9 @@ from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.learning.frontier import Frontier, frontier
 from apprentice.learning.maps import Maps, maps
 from apprentice.learning.matrix import PolicyMatrix
-from apprentice.mdp.evaluation import Evaluator, stationary
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Randomised
+from apprentice.solvers.evaluation import Evaluator, stationary
 
 if TYPE_CHECKING:
     from apprentice.learning.result import Result

@@ -8,10 +8,10 @@ from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.demos.clone import reach
 from apprentice.demos.regrets import Regrets, regrets
 from apprentice.demos.steps import Steps
-from apprentice.mdp.evaluation import occupancy
 from apprentice.mdp.features import weigh
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture
+from apprentice.solvers.evaluation import occupancy
 
 SAME = 1e-9
 

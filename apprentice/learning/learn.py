@@ -15,10 +15,10 @@ from apprentice.learning.matrix import PolicyMatrix
 from apprentice.learning.methods import BY_NAME
 from apprentice.learning.problem import Method, Problem
 from apprentice.learning.result import Result
-from apprentice.mdp.evaluation import evaluate
 from apprentice.mdp.model import MDP
-from apprentice.mdp.planning import check_tolerance
 from apprentice.named import Named, units_of
+from apprentice.solvers.evaluation import evaluate
+from apprentice.solvers.planning import check_tolerance
 
 
 def learn(

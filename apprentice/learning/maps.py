@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from apprentice.arrays import Indices, Mask
 from apprentice.demos.steps import Steps
+from apprentice.labels import key
 from apprentice.learning.matrix import SMALL
-from apprentice.mdp.evaluation import Evaluator
-from apprentice.mdp.labels import key
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Randomised
+from apprentice.solvers.evaluation import Evaluator
 
 MAX_SIDE = 128
 """A larger grid is summed over square blocks of cells."""

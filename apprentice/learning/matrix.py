@@ -3,10 +3,10 @@
 import numpy as np
 
 from apprentice.arrays import Vector
-from apprentice.mdp.evaluation import Evaluator
 from apprentice.mdp.model import MDP
-from apprentice.mdp.planning import Planner, duration
 from apprentice.mdp.policies import Deterministic
+from apprentice.solvers.evaluation import Evaluator
+from apprentice.solvers.planning import Planner, duration
 
 SMALL = 2_000
 """Up to this many states, evaluating to full precision costs next to nothing."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from apprentice.mdp.labels import Labels, key
+from apprentice.labels import Labels, key
 
 DTYPES = {"bool", "float16", "float32", "float64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)

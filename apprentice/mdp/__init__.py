@@ -1,1 +1,1 @@
-"""Models, policies, planning and evaluation. Nothing here knows of the game."""
+"""What a model and a policy are. Nothing here solves one, or knows of the game."""

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from apprentice.arrays import Mask, Vector
+from apprentice.labels import Labels
 from apprentice.mdp.features import FeatureFunction, Step, Table, default_names, tabulate
-from apprentice.mdp.labels import Labels
 from apprentice.mdp.model import MDP, Outcomes, Sparse
 from apprentice.mdp.validation import check_size, row_scales, validated
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Matrix, Vector
-from apprentice.mdp.labels import key
+from apprentice.labels import key
 
 
 class Step(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.labels import Labels
 from apprentice.mdp.features import FeatureFunction, Table, dense, total, weigh
-from apprentice.mdp.labels import Labels
 from apprentice.named import Named, vector_of
 
 Sparse: TypeAlias = sparse.csr_array

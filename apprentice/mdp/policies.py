@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apprentice.arrays import Indices, Seed, Vector
-from apprentice.mdp.labels import Labels
+from apprentice.labels import Labels
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Mask, Vector
-from apprentice.mdp import kernels
+from apprentice.mdp import graph
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import LEAK, MDP, Sparse
 
@@ -105,7 +105,7 @@ def reachable(mdp: MDP) -> Mask:
     """The states that some policy visits."""
     rows = mdp.transitions
     indptr, indices = rows.indptr[:: mdp.n_actions].copy(), rows.indices
-    found: Mask = kernels.flood(indptr, indices, rows.data, mdp.start > 0)
+    found: Mask = graph.flood(indptr, indices, rows.data, mdp.start > 0)
     return found
 
 
@@ -160,7 +160,7 @@ def _without_traps(mdp: MDP) -> MDP:
     """With no discount and no horizon, sums are finite only if every policy ends."""
     into = mdp.transitions.T.tocsr()
     endless = mdp.allowed & (mdp.ending == 0).reshape(mdp.allowed.shape)
-    trapped = kernels.traps(into.indptr, into.indices, into.data, endless)
+    trapped = graph.traps(into.indptr, into.indices, into.data, endless)
     if (visited := trapped & reachable(mdp)).any():
         raise ValueError(
             "A discount of 1 with no horizon needs every policy to end, but from state "

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from apprentice.arrays import Vector
+from apprentice.labels import Labels, key
 from apprentice.learning.result import Result
 from apprentice.learning.text import shortened
-from apprentice.mdp.labels import Labels, key
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, FAINT, INK, MUTED, WORSE
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from apprentice.mdp.evaluation import occupancy
-from apprentice.mdp.labels import key
+from apprentice.labels import key
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Policy
+from apprentice.solvers.evaluation import occupancy
 
 if TYPE_CHECKING:
     import networkx as nx

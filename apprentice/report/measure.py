@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from apprentice.arrays import Vector
+from apprentice.labels import key
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
-from apprentice.mdp.labels import key
 
 NEGLIGIBLE = 1e-6
 """An episode is whole once the steps to come hold this share of the discount's weight."""

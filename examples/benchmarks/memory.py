@@ -9,8 +9,8 @@ import numpy as np
 from workloads import terrain
 
 import apprentice as ap
-from apprentice.mdp import kernels
-from apprentice.mdp.machine import Kernel, blocks_of
+from apprentice.jit import Kernel, blocks_of
+from apprentice.solvers import kernels
 
 
 def size_of(work):

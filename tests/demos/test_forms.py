@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import apprentice as ap
 from apprentice.demos.steps import locate
-from apprentice.mdp.labels import key
+from apprentice.labels import key
 from apprentice.tables.cells import plain
 
 SUFFIXES = ["csv", "tsv", "jsonl", "parquet"]

@@ -4,7 +4,7 @@ import pytest
 
 import apprentice as ap
 from apprentice.gym import stepping
-from apprentice.mdp.labels import Labels
+from apprentice.labels import Labels
 from apprentice.mdp.policies import Randomised
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import apprentice as ap
 from apprentice import archive
+from apprentice.labels import Labels
 from apprentice.learning.save import as_data
 from apprentice.learning.saved_labels import pack, unpack
-from apprentice.mdp.labels import Labels
 from tests.support import random_mdp
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1.result"

@@ -3,7 +3,7 @@ import enum
 import numpy as np
 import pytest
 
-from apprentice.mdp.labels import Labels, key
+from apprentice.labels import Labels, key
 from apprentice.mdp.policies import Deterministic, Mixture, Randomised
 
 STATES, ACTIONS = Labels([(0, 1), "home"], "state"), Labels(["walk", "run"], "action")

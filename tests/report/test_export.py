@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import apprentice as ap
+from apprentice.labels import Labels
 from apprentice.mdp import policies
-from apprentice.mdp.labels import Labels
 from tests.support import random_mdp
 
 

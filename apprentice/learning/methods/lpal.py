@@ -10,9 +10,9 @@ from scipy import sparse
 from apprentice.arrays import Vector
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
-from apprentice.mdp.flows import Flows, minimise
-from apprentice.mdp.planning import duration
 from apprentice.mdp.policies import Member, Mixture, Randomised
+from apprentice.solvers.lp import Flows, minimise
+from apprentice.solvers.planning import duration
 
 RELATIVE_TOL = 1e-6
 """The default tolerance, as a share of the greatest value that the final weights allow."""

@@ -9,8 +9,8 @@ import numpy as np
 from apprentice.arrays import Matrix, Vector
 from apprentice.learning.methods.limits import deadline_after
 from apprentice.learning.problem import Problem, Solution
-from apprentice.mdp.planning import duration
 from apprentice.mdp.policies import Mixture
+from apprentice.solvers.planning import duration
 
 RELATIVE_TOL = 1e-4
 """The default tolerance, as a share of the greatest size that an expectation can have."""

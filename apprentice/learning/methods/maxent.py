@@ -10,9 +10,9 @@ import numpy as np
 from apprentice.arrays import Vector
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
-from apprentice.mdp.planning import duration
 from apprentice.mdp.policies import Mixture
-from apprentice.mdp.soft import SoftPlanner
+from apprentice.solvers.planning import duration
+from apprentice.solvers.soft import SoftPlanner
 
 RELATIVE_TOL = 1e-6
 """A feature's default tolerance, as a share of the greatest size that its expectation can have."""

@@ -13,9 +13,9 @@ from apprentice.learning.matrix import PolicyMatrix
 from apprentice.learning.methods.hedge import uniform_mixture
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
-from apprentice.mdp.planning import Planner, duration
 from apprentice.mdp.policies import Deterministic
-from apprentice.mdp.textbook import OccupancyLP, PolicyIteration, ValueIteration
+from apprentice.solvers.planning import Planner, duration
+from apprentice.solvers.textbook import OccupancyLP, PolicyIteration, ValueIteration
 
 PLANNERS = {
     "value-iteration": ValueIteration,

@@ -7,9 +7,9 @@ remove the rest at less cost than a Krylov method.
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.mdp.kernels import Rows, rows_of
-from apprentice.mdp.machine import Block, Kernel
+from apprentice.jit import Block, Kernel
 from apprentice.mdp.model import MDP
+from apprentice.solvers.kernels import Rows, rows_of
 
 SLOW = 0.8
 """A sweep that leaves more than this share of the residual's spread shows a slow chain."""

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import apprentice as ap
-from apprentice.mdp.evaluation import Evaluator, stationary
 from apprentice.mdp.policies import Deterministic, Mixture
+from apprentice.solvers.evaluation import Evaluator, stationary
 from tests.support import dense_expectations, random_arrays, random_mdp
 
 

@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from apprentice.arrays import Matrix
-from apprentice.mdp import kernels
-from apprentice.mdp.flows import Flows, minimise
-from apprentice.mdp.linear import LinearSolver
 from apprentice.mdp.model import MDP
-from apprentice.mdp.planning import ROUNDING, Plan, duration
 from apprentice.mdp.policies import Deterministic
+from apprentice.solvers import kernels
+from apprentice.solvers.linear import LinearSolver
+from apprentice.solvers.lp import Flows, minimise
+from apprentice.solvers.planning import ROUNDING, Plan, duration
 
 MAX_SWEEPS = 10_000_000
 RELATIVE_TOL = 1e-6

@@ -14,9 +14,9 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Vector
-from apprentice.mdp.kernels import Rows
-from apprentice.mdp.machine import Kernel, blocks_of, interruptibly
-from apprentice.mdp.sweeps import Sweeps
+from apprentice.jit import Kernel, blocks_of, interruptibly
+from apprentice.solvers.kernels import Rows
+from apprentice.solvers.sweeps import Sweeps
 
 MAX_ITERATIONS = 300
 """With √S more, to cross a grid. A chain that resists them has small cuts, so sparse factors."""

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import apprentice as ap
-from apprentice.mdp.planning import Planner, duration
+from apprentice.solvers.planning import Planner, duration
 from tests.support import all_policies, dense_values, lp_margin, random_arrays, random_mdp
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Matrix, Vector
-from apprentice.mdp import kernels
-from apprentice.mdp.linear import LinearSolver
 from apprentice.mdp.model import MDP, Sparse
-from apprentice.mdp.planning import ROUNDING
 from apprentice.mdp.policies import Randomised
+from apprentice.solvers import kernels
+from apprentice.solvers.linear import LinearSolver
+from apprentice.solvers.planning import ROUNDING
 
 MAX_STEPS = 100_000
 

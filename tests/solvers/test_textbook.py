@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apprentice.mdp.textbook import OccupancyLP, PolicyIteration, ValueIteration
+from apprentice.solvers.textbook import OccupancyLP, PolicyIteration, ValueIteration
 from tests.support import all_policies, dense_arrays, dense_expectations, dense_values, random_mdp
 
 MODELS = [

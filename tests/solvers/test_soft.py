@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 
 import apprentice as ap
-from apprentice.mdp.soft import SoftPlanner
+from apprentice.solvers.soft import SoftPlanner
 from tests.support import random_mdp
 
 ALLOWED = np.arange(18).reshape(6, 3) % 4 > 0

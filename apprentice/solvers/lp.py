@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from apprentice.arrays import Vector
-from apprentice.mdp.machine import interruptibly
+from apprentice.jit import interruptibly
 from apprentice.mdp.model import MDP, Sparse
 
 MAX_ENTRIES = 20_000_000

@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
-from apprentice.mdp import kernels
-from apprentice.mdp.linear import LinearSolver
-from apprentice.mdp.mixing import Mixer
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
 from apprentice.named import Named
+from apprentice.solvers import kernels
+from apprentice.solvers.linear import LinearSolver
+from apprentice.solvers.mixing import Mixer
 
 MAX_BACKUPS = 100_000
 ROUGH = 0.2

@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.mdp import kernels
 from apprentice.mdp.alignment import as_mixture
 from apprentice.mdp.features import total
-from apprentice.mdp.linear import LinearSolver
 from apprentice.mdp.model import MDP
-from apprentice.mdp.planning import ROUNDING, duration
 from apprentice.mdp.policies import Deterministic, Member, Policy, Randomised
+from apprentice.solvers import kernels
+from apprentice.solvers.linear import LinearSolver
+from apprentice.solvers.planning import ROUNDING, duration
 
 MAX_REFINEMENTS = 50
 

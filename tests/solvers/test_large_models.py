@@ -11,9 +11,9 @@ import pytest
 from scipy import sparse
 
 import apprentice as ap
-from apprentice.mdp import machine
-from apprentice.mdp.linear import LinearSolver
-from apprentice.mdp.planning import Planner
+from apprentice import jit
+from apprentice.solvers.linear import LinearSolver
+from apprentice.solvers.planning import Planner
 
 STATES = 41_000
 
@@ -47,7 +47,7 @@ def test_agrees_with_textbook_value_iteration(kind):
 def test_the_answer_does_not_depend_on_the_threads(kind, monkeypatch):
     mdp, results = large_model(kind), []
     for threads in (1, 2):
-        monkeypatch.setattr(machine, "threads", lambda threads=threads: threads)
+        monkeypatch.setattr(jit, "threads", lambda threads=threads: threads)
         results.append(ap.learn(mdp, tol=1e-3))
     one, two = results
     assert np.array_equal(one.apprentice, two.apprentice)
@@ -74,9 +74,9 @@ def test_a_kernel_runs_with_no_cache_and_says_that_it_compiles(monkeypatch, capl
 
     double.__module__ = "apprentice.example"
     monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-    machine._announce_compilation.cache_clear()
+    jit._announce_compilation.cache_clear()
     with caplog.at_level(logging.INFO, "apprentice"):
-        assert machine.Kernel(double)(21) == 42
+        assert jit.Kernel(double)(21) == 42
     assert "Compiling" in caplog.text
 
 
@@ -104,8 +104,8 @@ def test_ctrl_c_does_not_wait_for_a_long_call():
         finished.set()
 
     with pytest.raises(KeyboardInterrupt):
-        machine.interruptibly(job)
+        jit.interruptibly(job)
     assert not finished.is_set()
     release.set()
     with pytest.raises(ZeroDivisionError):
-        machine.interruptibly(lambda: 1 / 0)
+        jit.interruptibly(lambda: 1 / 0)

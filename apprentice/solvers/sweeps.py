@@ -13,8 +13,8 @@ from itertools import accumulate
 import numpy as np
 
 from apprentice.arrays import Indices, Vector
-from apprentice.mdp.kernels import Rows
-from apprentice.mdp.machine import Block, Kernel
+from apprentice.jit import Block, Kernel
+from apprentice.solvers.kernels import Rows
 
 Triangle = tuple[Vector, Indices, Indices, Vector]
 """Each row's entry next to the diagonal; then for the rest, row bounds, columns and entries.

@@ -1,0 +1,1 @@
+"""Planning, evaluation, soft planning and the occupancy LP, with their kernels."""
