@@ -15,8 +15,8 @@ import apprentice as ap
 import apprentice_envs
 
 # These two are internal. They give `learn(...).expert` without solving thousands of games.
-from apprentice.demos.estimate import estimate
-from apprentice.demos.steps import locate
+from apprentice.estimation.estimate import estimate
+from apprentice.estimation.steps import locate
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--out", type=Path, default=Path("output/estimation"))

@@ -1,1 +1,1 @@
-"""Episodes, their files, and the estimate of the expert."""
+"""Episodes and their files."""

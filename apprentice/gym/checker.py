@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from apprentice.arrays import Seed
-from apprentice.demos.counts import Counts
+from apprentice.estimation.counts import Counts
 from apprentice.gym.explorer import MAX_STEPS, Explorer
 from apprentice.gym.stepping import Env, check_count, check_env
 from apprentice.gym.tables import matrix_rewards, read_table

@@ -7,7 +7,7 @@ from typing import Any
 from gymnasium import spaces
 
 from apprentice.arrays import Seed
-from apprentice.demos.counts import pessimistic
+from apprentice.estimation.counts import pessimistic
 from apprentice.gym.attributes import feature_function
 from apprentice.gym.explorer import MAX_STEPS, Explorer
 from apprentice.gym.origin import origin

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from apprentice.arrays import Mask, Seed
-from apprentice.demos.counts import Counts
+from apprentice.estimation.counts import Counts
 from apprentice.gym.attributes import masks_bind
 from apprentice.gym.stepping import Env, frozen, play
 from apprentice.labels import Labels, key

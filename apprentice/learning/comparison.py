@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from apprentice.arrays import Mask, Vector
-from apprentice.demos.estimate import Estimate
-from apprentice.game.exact import default_tolerances
-from apprentice.learning.evidence import Evidence
-from apprentice.learning.guarantee import (
+from apprentice.estimation.bounds import (
     approximate_means,
     half_widths,
     proven_means,
     samples_needed,
 )
+from apprentice.estimation.estimate import Estimate
+from apprentice.game.exact import default_tolerances
+from apprentice.learning.evidence import Evidence
 
 CONFIDENCE = 0.95
 """That of the printed result."""

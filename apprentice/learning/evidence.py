@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.demos.clone import reach
-from apprentice.demos.regrets import Regrets, regrets
-from apprentice.demos.steps import Steps
+from apprentice.estimation.clone import reach
+from apprentice.estimation.regrets import Regrets, regrets
+from apprentice.estimation.steps import Steps
 from apprentice.mdp.features import weigh
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from apprentice.arrays import Seed, Vector
-from apprentice.demos.estimate import ESTIMATORS, estimate
 from apprentice.demos.reading import read_demos
-from apprentice.demos.steps import locate
+from apprentice.estimation.estimate import ESTIMATORS, estimate
+from apprentice.estimation.steps import locate
 from apprentice.game.exact import Progress
 from apprentice.learning.matrix import PolicyMatrix
 from apprentice.learning.methods import BY_NAME

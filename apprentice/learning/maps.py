@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apprentice.arrays import Indices, Mask
-from apprentice.demos.steps import Steps
+from apprentice.estimation.steps import Steps
 from apprentice.labels import key
 from apprentice.learning.matrix import SMALL
 from apprentice.mdp.model import MDP

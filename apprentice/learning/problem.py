@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
-from apprentice.demos.steps import Steps
+from apprentice.estimation.steps import Steps
 from apprentice.game.exact import Progress
 from apprentice.learning.matrix import PolicyMatrix
 from apprentice.mdp.policies import Mixture

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apprentice.archive import Arrays
-from apprentice.demos.estimate import ESTIMATORS, Estimate
+from apprentice.estimation.estimate import ESTIMATORS, Estimate
 from apprentice.labels import Labels
 from apprentice.learning.details import Departures, Members, Pair, Saved
 from apprentice.learning.evidence import Evidence

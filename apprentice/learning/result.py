@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from apprentice.archive import File
 from apprentice.arrays import Matrix, Vector
-from apprentice.demos.estimate import Estimate
-from apprentice.demos.steps import Steps
+from apprentice.estimation.estimate import Estimate
+from apprentice.estimation.steps import Steps
 from apprentice.learning import display
 from apprentice.learning.comparison import CONFIDENCE, Comparison
 from apprentice.learning.details import Live, Saved

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from apprentice.arrays import Mask
-from apprentice.demos.estimate import Estimate
+from apprentice.estimation.estimate import Estimate
 from apprentice.learning.comparison import CONFIDENCE
 
 if TYPE_CHECKING:

@@ -23,8 +23,8 @@ from memory import bellman_bandwidth, peak_memory
 from workloads import choices, garnet, recording, regions, terrain
 
 import apprentice as ap
-from apprentice.demos.estimate import estimate
-from apprentice.demos.steps import locate
+from apprentice.estimation.estimate import estimate
+from apprentice.estimation.steps import locate
 
 README_JOB = ["learn", "FrozenLake8x8-v1", Path(__file__).parents[1] / "data" / "frozen_lake.csv"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import apprentice as ap
-from apprentice.demos.steps import locate
+from apprentice.estimation.steps import locate
 
 SHORT, FULL = "episode,state,action", "episode,state,action,reward,next_state,terminated"
 STEPPED = "episode,step,state,action"

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import apprentice as ap
-from apprentice.demos.steps import locate
+from apprentice.estimation.steps import locate
 from apprentice.labels import key
 from apprentice.tables.cells import plain
 

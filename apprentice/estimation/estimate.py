@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
-from apprentice.demos.clone import Clone
-from apprentice.demos.luck import Luck
-from apprentice.demos.steps import Steps
-from apprentice.demos.tails import mean_tail, tail_weights
+from apprentice.estimation.clone import Clone
+from apprentice.estimation.control_variates import Luck
+from apprentice.estimation.steps import Steps
+from apprentice.estimation.tails import mean_tail, tail_weights
 
 ESTIMATORS = ("model", "mean")
 FOLDS = 5

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix
-from apprentice.demos.clone import PRIOR, Clone, default_actions
 from apprentice.demos.episodes import UNKNOWN
-from apprentice.demos.tails import tail_weights
+from apprentice.estimation.clone import PRIOR, Clone, default_actions
+from apprentice.estimation.tails import tail_weights
 from apprentice.jit import Kernel
 from apprentice.mdp.features import dense
 from apprentice.solvers import kernels

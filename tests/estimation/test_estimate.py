@@ -5,10 +5,10 @@ from scipy import sparse
 
 import apprentice as ap
 import apprentice_envs
-from apprentice.demos import luck
-from apprentice.demos.estimate import estimate
-from apprentice.demos.regrets import regrets
-from apprentice.demos.steps import locate
+from apprentice.estimation import control_variates
+from apprentice.estimation.estimate import estimate
+from apprentice.estimation.regrets import regrets
+from apprentice.estimation.steps import locate
 from tests.episodes import chain, recorded, simulate
 from tests.support import dense_arrays, dense_expectations, dense_values, random_arrays, random_mdp
 
@@ -43,7 +43,7 @@ def every_episode(mdp):
 def test_each_score_is_exactly_unbiased_for_an_expert_with_memory(
     discount, horizon, room, monkeypatch
 ):
-    monkeypatch.setattr(luck, "WORK", room * 4 * (horizon or luck.SWEEPS))
+    monkeypatch.setattr(control_variates, "WORK", room * 4 * (horizon or control_variates.SWEEPS))
     mdp = layered(discount, horizon)
     episodes, chances = zip(*every_episode(mdp), strict=True)
     others = [episodes[i] for i in np.random.default_rng(0).choice(12, 29, p=chances)]

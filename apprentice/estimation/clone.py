@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Vector
-from apprentice.demos.steps import Steps
+from apprentice.estimation.steps import Steps
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP
 from apprentice.solvers.planning import Planner, duration

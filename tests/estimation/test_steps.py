@@ -6,7 +6,7 @@ import pytest
 
 import apprentice as ap
 from apprentice.demos.episodes import UNKNOWN
-from apprentice.demos.steps import locate
+from apprentice.estimation.steps import locate
 from apprentice.labels import Labels
 from apprentice.mdp.build import Outcome, from_outcomes
 from tests.support import dense_arrays, random_mdp

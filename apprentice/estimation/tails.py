@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.demos.clone import SMALL, Clone, default_actions
 from apprentice.demos.episodes import UNKNOWN
-from apprentice.demos.steps import Steps
+from apprentice.estimation.clone import SMALL, Clone, default_actions
+from apprentice.estimation.steps import Steps
 from apprentice.mdp.features import dense
 from apprentice.mdp.policies import Randomised
 from apprentice.solvers import kernels

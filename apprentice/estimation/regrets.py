@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.demos.clone import reach
-from apprentice.demos.steps import Steps
-from apprentice.demos.tails import best_case, step_limits
+from apprentice.estimation.clone import reach
+from apprentice.estimation.steps import Steps
+from apprentice.estimation.tails import best_case, step_limits
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP
 from apprentice.solvers.planning import Planner, duration

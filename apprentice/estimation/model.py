@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from apprentice.arrays import Mask
-from apprentice.demos.counts import Counts, in_order, pessimistic
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.demos.reading import read_demos
+from apprentice.estimation.counts import Counts, in_order, pessimistic
 from apprentice.labels import Labels, key
 from apprentice.mdp.features import FeatureFunction, Step, reward_features
 from apprentice.mdp.model import MDP

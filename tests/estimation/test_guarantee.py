@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import apprentice as ap
-from apprentice.learning.guarantee import SHARES, STAKES, proven_means, samples_needed
+from apprentice.estimation.bounds import SHARES, STAKES, proven_means, samples_needed
 from tests.episodes import chain, recorded, simulate
 from tests.support import dense_expectations, random_mdp
 

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix
 from apprentice.demos.episodes import AFTER_THE_END, UNKNOWN, Demonstrations, ranges
-from apprentice.demos.matching import Records, match, mismatch, posterior
-from apprentice.demos.numbering import UNLISTED, numbers, observed
+from apprentice.estimation.matching import Records, match, mismatch, posterior
+from apprentice.estimation.numbering import UNLISTED, numbers, observed
 from apprentice.labels import Labels, key
 from apprentice.mdp.features import Step, Table, dense, tabulate
 from apprentice.mdp.model import MDP, Outcomes, Sparse

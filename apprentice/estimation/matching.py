@@ -7,7 +7,7 @@ from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN, ranges
-from apprentice.demos.numbering import UNLISTED
+from apprentice.estimation.numbering import UNLISTED
 from apprentice.labels import key
 from apprentice.mdp.model import MDP, Outcomes, Sparse
 

@@ -1,0 +1,1 @@
+"""What a log says of the expert and of the dynamics, and how surely."""
