@@ -16,8 +16,6 @@ from apprentice.gym.model import from_gym
 from apprentice.gym.stepping import rollout
 from apprentice.learning import methods
 from apprentice.learning.learn import learn
-from apprentice.learning.load import load
-from apprentice.learning.result import Result
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
@@ -26,6 +24,8 @@ from apprentice.report import plot
 from apprentice.report.export import write_policy
 from apprentice.report.graph import to_networkx
 from apprentice.report.page import write_report
+from apprentice.results.load import load
+from apprentice.results.result import Result
 from apprentice.solvers.evaluation import evaluate
 from apprentice.solvers.planning import plan
 

@@ -13,7 +13,7 @@ from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
 from apprentice.cli.flags import TABLES, AsJson, Pairs, check_outputs, each, numbers
 from apprentice.cli.terminal import to_json
-from apprentice.learning.text import escaped
+from apprentice.results.text import escaped
 from apprentice.tables import write_table
 
 app = typer.Typer(

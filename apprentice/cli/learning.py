@@ -16,11 +16,11 @@ from apprentice.cli.messages import line, with_flags
 from apprentice.cli.names import function, make_env
 from apprentice.cli.terminal import Answer, bullets, progress, table, wrote
 from apprentice.gym.explorer import MAX_STEPS
-from apprentice.learning.display import by_feature
 from apprentice.learning.methods import BY_NAME
 from apprentice.learning.problem import Method
-from apprentice.learning.verdict import bounds, rows, words
 from apprentice.report.compare import Attempt, attempts
+from apprentice.results.display import by_feature
+from apprentice.results.verdict import bounds, rows, words
 
 MOST_COLUMNS = 6
 """With more features than this, only JSON has each method's advantages."""

@@ -6,7 +6,7 @@ import sysconfig
 import traceback
 from pathlib import Path
 
-from apprentice.learning.text import escaped
+from apprentice.results.text import escaped
 
 FLAGS = {
     r"\bexplore\(env, [^)]*\)|(?<=with )explore\b": "--explore STEPS",

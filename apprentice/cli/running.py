@@ -17,9 +17,9 @@ from apprentice.cli.names import function, make_env
 from apprentice.cli.saved import env_of, features_of, load, require
 from apprentice.cli.terminal import Answer, bullets, progress, table, wrote
 from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, play
-from apprentice.learning.text import escaped
 from apprentice.report.animation import write_animation
 from apprentice.report.measure import Measurement, measure
+from apprentice.results.text import escaped
 
 Episodes = Annotated[int, option("N", "How many to play.", min=1, max=MAX_RECORDED_STEPS)]
 MaxSteps = Annotated[

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import typer
 
 from apprentice.cli.messages import line
-from apprentice.learning.text import escaped, wrapped
+from apprentice.results.text import escaped, wrapped
 
 
 class Answer(NamedTuple):

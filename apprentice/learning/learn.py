@@ -14,9 +14,9 @@ from apprentice.game.exact import Progress
 from apprentice.learning.matrix import PolicyMatrix
 from apprentice.learning.methods import BY_NAME
 from apprentice.learning.problem import Method, Problem
-from apprentice.learning.result import Result
 from apprentice.mdp.model import MDP
 from apprentice.named import Named, units_of
+from apprentice.results.result import Result
 from apprentice.solvers.evaluation import evaluate
 from apprentice.solvers.planning import check_tolerance
 

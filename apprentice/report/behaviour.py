@@ -6,10 +6,10 @@ import numpy as np
 
 from apprentice.arrays import Vector
 from apprentice.labels import Labels, key
-from apprentice.learning.result import Result
-from apprentice.learning.text import shortened
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, FAINT, INK, MUTED, WORSE
+from apprentice.results.result import Result
+from apprentice.results.text import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from apprentice.arrays import Indices
-from apprentice.learning.result import Result
-from apprentice.learning.text import shortened
+from apprentice.results.result import Result
+from apprentice.results.text import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,8 +10,8 @@ from apprentice.demos.episodes import Demonstrations
 from apprentice.learning.learn import learn
 from apprentice.learning.methods import Exact, MaxEnt, MaxMargin, Projection
 from apprentice.learning.problem import Method
-from apprentice.learning.result import Result
 from apprentice.mdp.model import MDP
+from apprentice.results.result import Result
 
 
 class Attempt(NamedTuple):

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from apprentice.learning.maps import blocks, grid_shape
-from apprentice.learning.result import Result
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED
+from apprentice.results.maps import blocks, grid_shape
+from apprentice.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from apprentice.learning.comparison import CONFIDENCE
-from apprentice.learning.result import Result
-from apprentice.learning.verdict import rows
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED, WORSE
+from apprentice.results.comparison import CONFIDENCE
+from apprentice.results.result import Result
+from apprentice.results.verdict import rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,14 +12,14 @@ from typing import Any
 
 from apprentice.archive import File, replacing
 from apprentice.arrays import Mask
-from apprentice.learning import verdict
-from apprentice.learning.comparison import CONFIDENCE
-from apprentice.learning.display import as_html, notes_html, table_html
-from apprentice.learning.maps import grid_shape
-from apprentice.learning.result import Result
-from apprentice.learning.save import as_data
-from apprentice.learning.text import shortened
 from apprentice.report import behaviour, canvas, grid, margins, plot, tradeoffs
+from apprentice.results import verdict
+from apprentice.results.comparison import CONFIDENCE
+from apprentice.results.display import as_html, notes_html, table_html
+from apprentice.results.maps import grid_shape
+from apprentice.results.result import Result
+from apprentice.results.save import as_data
+from apprentice.results.text import shortened
 
 PAGE = """<!doctype html>
 <html lang="en">

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from apprentice.learning.details import Pair
 from apprentice.learning.frontier import Frontier
-from apprentice.learning.result import Result
-from apprentice.learning.text import shortened
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED
+from apprentice.results.details import Pair
+from apprentice.results.result import Result
+from apprentice.results.text import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

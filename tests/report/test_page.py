@@ -10,7 +10,7 @@ import pytest
 
 import apprentice as ap
 import apprentice_envs
-from apprentice.learning.verdict import words
+from apprentice.results.verdict import words
 from tests.support import random_mdp
 
 

@@ -11,15 +11,15 @@ from apprentice.archive import File
 from apprentice.arrays import Matrix, Vector
 from apprentice.estimation.estimate import Estimate
 from apprentice.estimation.steps import Steps
-from apprentice.learning import display
-from apprentice.learning.comparison import CONFIDENCE, Comparison
-from apprentice.learning.details import Live, Saved
-from apprentice.learning.evidence import Evidence, gather
-from apprentice.learning.save import save
-from apprentice.learning.text import text
-from apprentice.learning.verdict import FOR_THIS_MODEL
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture, Randomised
+from apprentice.results import display
+from apprentice.results.comparison import CONFIDENCE, Comparison
+from apprentice.results.details import Live, Saved
+from apprentice.results.evidence import Evidence, gather
+from apprentice.results.save import save
+from apprentice.results.text import text
+from apprentice.results.verdict import FOR_THIS_MODEL
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,14 +9,14 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.learning.frontier import Frontier, frontier
-from apprentice.learning.maps import Maps, maps
 from apprentice.learning.matrix import PolicyMatrix
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Randomised
+from apprentice.results.maps import Maps, maps
 from apprentice.solvers.evaluation import Evaluator, stationary
 
 if TYPE_CHECKING:
-    from apprentice.learning.result import Result
+    from apprentice.results.result import Result
 
 MOST_MEMBERS = 8
 MOST_DEPARTURES = 8

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import apprentice as ap
 from apprentice import archive
 from apprentice.labels import Labels
-from apprentice.learning.save import as_data
-from apprentice.learning.saved_labels import pack, unpack
+from apprentice.results.save import as_data
+from apprentice.results.saved_labels import pack, unpack
 from tests.support import random_mdp
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1.result"

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import apprentice as ap
-from apprentice.learning import details
 from apprentice.mdp.policies import Mixture
+from apprentice.results import details
 from tests.support import dense_expectations, occupancy_polytope, random_mdp
 
 

@@ -4,11 +4,11 @@ import math
 import textwrap
 from typing import TYPE_CHECKING
 
-from apprentice.learning.comparison import CONFIDENCE
-from apprentice.learning.verdict import bounds, rows, words
+from apprentice.results.comparison import CONFIDENCE
+from apprentice.results.verdict import bounds, rows, words
 
 if TYPE_CHECKING:
-    from apprentice.learning.result import Result
+    from apprentice.results.result import Result
 
 WIDTH = 88
 MOST_ROWS = 100

@@ -6,8 +6,8 @@ from typing import Any
 
 from apprentice import archive
 from apprentice.choices import online, rule
-from apprentice.learning import restore, save
-from apprentice.learning.result import Result
+from apprentice.results import restore, save
+from apprentice.results.result import Result
 
 
 def load(path: archive.File, *, state: Callable[[Any], Any] | None = None) -> Any:

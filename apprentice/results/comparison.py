@@ -14,7 +14,7 @@ from apprentice.estimation.bounds import (
 )
 from apprentice.estimation.estimate import Estimate
 from apprentice.game.exact import default_tolerances
-from apprentice.learning.evidence import Evidence
+from apprentice.results.evidence import Evidence
 
 CONFIDENCE = 0.95
 """That of the printed result."""

@@ -4,13 +4,13 @@ import html
 from typing import TYPE_CHECKING
 
 from apprentice.arrays import Vector
-from apprentice.learning import text
-from apprentice.learning.verdict import words
+from apprentice.results import text
+from apprentice.results.verdict import words
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from apprentice.learning.result import Result
+    from apprentice.results.result import Result
 
 
 def by_feature(result: "Result") -> dict[str, Vector]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from apprentice.arrays import Mask
 from apprentice.estimation.estimate import Estimate
-from apprentice.learning.comparison import CONFIDENCE
+from apprentice.results.comparison import CONFIDENCE
 
 if TYPE_CHECKING:
-    from apprentice.learning.result import Result
+    from apprentice.results.result import Result
 
 MOST_NAMES = 5
 ENOUGH = 20

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from apprentice import archive
-from apprentice.learning.saved_labels import pack
 from apprentice.mdp.policies import Deterministic
+from apprentice.results.saved_labels import pack
 
 if TYPE_CHECKING:
-    from apprentice.learning.result import Result
+    from apprentice.results.result import Result
 
 KIND = "result"
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from apprentice.archive import Arrays
 from apprentice.estimation.estimate import ESTIMATORS, Estimate
 from apprentice.labels import Labels
-from apprentice.learning.details import Departures, Members, Pair, Saved
-from apprentice.learning.evidence import Evidence
 from apprentice.learning.frontier import Frontier
-from apprentice.learning.maps import Maps, blocks, grid_shape
-from apprentice.learning.result import Result
-from apprentice.learning.saved_labels import unpack
 from apprentice.mdp.policies import Deterministic, Member, Mixture, Randomised
+from apprentice.results.details import Departures, Members, Pair, Saved
+from apprentice.results.evidence import Evidence
+from apprentice.results.maps import Maps, blocks, grid_shape
+from apprentice.results.result import Result
+from apprentice.results.saved_labels import unpack
 
 ANY = -1
 """In a shape, any length."""

@@ -1,0 +1,1 @@
+"""The result, its verdict, its text and its file."""
