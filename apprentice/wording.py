@@ -1,0 +1,61 @@
+"""What all messages share: parameters' names, users' text, counts, lists and tables."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+MOST_NAMES = 5
+
+
+def as_keyword(name: str, value: Any) -> str:
+    return f"`{name}`" if value is None else f"{name}={value!r}"
+
+
+spelling: ContextVar[Callable[[str, Any], str]] = ContextVar("spelling", default=as_keyword)
+"""How the caller writes a parameter. The command line sets this to give its flags."""
+
+
+def parameter(name: str, value: Any = None) -> str:
+    """A parameter as the reader would type it: method='exact' in Python, or --method exact."""
+    return spelling.get()(name, value)
+
+
+def escaped(text: str) -> str:
+    """Control characters spelt out, so that a name cannot steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shortened(name: str, longest: int) -> str:
+    """Escaped, and without its middle if it is too long."""
+    name, head, tail = escaped(name), (longest - 1) // 2, longest // 2
+    return name if len(name) <= longest else f"{name[:head]}…{name[-tail:]}"
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 episode" and "2,000 episodes"."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in "a, b and c". A long list ends in a count of the others."""
+    names = list(names)
+    if len(names) > MOST_NAMES:
+        names[MOST_NAMES - 1 :] = [f"{len(names) - MOST_NAMES + 1:,} others"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def text_table(columns: Mapping[str, Sequence[str]], left: Collection[str] = ()) -> str:
+    """Cells under their titles. The first column and those in `left` are aligned left."""
+    padded = []
+    for number, (title, cells) in enumerate(columns.items()):
+        pad = str.ljust if number == 0 or title in left else str.rjust
+        column = [escaped(cell) for cell in (title, *cells)]
+        width = max(map(len, column))
+        padded.append([pad(cell, width) for cell in column])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
