@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from apprentice.arrays import Vector
+from apprentice.wording import parameter
 
 Named = ArrayLike | Mapping[str, float]
 
@@ -18,15 +19,17 @@ def vector_of(values: Named, names: Sequence[str], what: str, kind: str) -> Vect
     if hasattr(values, "items"):
         named = {str(name): value for name, value in values.items()}
         if set(named) != set(names):
-            raise ValueError(f"`{what}` names {list(named)}, but the {kind}s are {list(names)}.")
+            raise ValueError(
+                f"{parameter(what)} names {list(named)}, but the {kind}s are {list(names)}."
+            )
         values = [named[name] for name in names]
     try:
         vector = np.atleast_1d(np.array(values, dtype=np.float64))
     except (TypeError, ValueError) as error:
-        raise ValueError(f"`{what}` is not an array of numbers: {error}") from None
+        raise ValueError(f"{parameter(what)} is not an array of numbers: {error}") from None
     if vector.shape != (len(names),) or not (abs(vector) <= LARGEST).all():
         raise ValueError(
-            f"`{what}` must hold one finite number for each of the {len(names)} {kind}s "
+            f"{parameter(what)} must hold one finite number for each of the {len(names)} {kind}s "
             f"({', '.join(names[:8])}), but is {np.array2string(vector, threshold=8)}."
         )
     return vector

@@ -15,6 +15,7 @@ from apprentice.choices.performance import Performance
 from apprentice.choices.sample import Sample, as_options, as_sample
 from apprentice.choices.table import recommendations
 from apprentice.named import Named
+from apprentice.wording import parameter
 
 KIND = "rule"
 QUICK_WORK = 5e9
@@ -167,7 +168,7 @@ def decide(sample: Sample, weights: Matrix, shares: Vector) -> Vector:
         raise ValueError(
             f"This rule mixes {len(weights):,} weightings, so {len(sample):,} situations take "
             f"{work:.1g} multiplications, past the limit of {MAX_WORK:g}. Give it fewer "
-            "situations, or fit with method='exact', which mixes a few."
+            f"situations, or fit with {parameter('method', 'exact')}, which mixes a few."
         )
     return mixture(sample.options, sample.offsets, weights, shares)
 

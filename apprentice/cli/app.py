@@ -1,18 +1,20 @@
 """The commands, and the one place where output is written and failures become messages."""
 
 import contextlib
+import functools
 import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
-from typing import TextIO
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
 
 import typer
 
 from apprentice.cli import choices, environments, learning, running
-from apprentice.cli.messages import explain, is_said, line
+from apprentice.cli.messages import as_flag, explain, is_said, line
 from apprentice.cli.terminal import command, listening
+from apprentice.wording import spelling
 
 INTERRUPTED = 130
 CLOSED_PIPE = 141
@@ -75,8 +77,19 @@ def execute(arguments: Sequence[str], out: TextIO) -> int:
 
 
 def _status(arguments: Sequence[str]) -> int:
+    program = typer.main.get_command(app)
+    before = spelling.set(functools.partial(as_flag, set(_flags(program))))
     try:
-        typer.main.get_command(app).main(arguments, "apprentice")
+        program.main(arguments, "apprentice")
     except SystemExit as stop:
         return int(stop.code or 0)
+    finally:
+        spelling.reset(before)
     return 0
+
+
+def _flags(command: Any) -> Iterator[str]:
+    for parameter in command.params:
+        yield from parameter.opts
+    for inner in getattr(command, "commands", {}).values():
+        yield from _flags(inner)

@@ -13,8 +13,8 @@ from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
 from apprentice.cli.flags import TABLES, AsJson, Pairs, check_outputs, each, numbers
 from apprentice.cli.terminal import to_json
-from apprentice.results.text import escaped
 from apprentice.tables import write_table
+from apprentice.wording import escaped
 
 app = typer.Typer(
     help="Learn from a mentor's choices among options, and recommend for new ones.",

@@ -13,7 +13,7 @@ from apprentice.cli.names import make_env
 from apprentice.cli.terminal import Answer, progress, table
 from apprentice.gym.stepping import time_limit
 from apprentice.gym.tables import read_table
-from apprentice.results.text import escaped
+from apprentice.wording import escaped
 
 MOST_NAMES = 4
 

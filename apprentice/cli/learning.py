@@ -12,7 +12,7 @@ import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.collections import ready_features
 from apprentice.cli.flags import Pairs, each, option
-from apprentice.cli.messages import line, with_flags
+from apprentice.cli.messages import line
 from apprentice.cli.names import function, make_env
 from apprentice.cli.terminal import Answer, bullets, progress, table, wrote
 from apprentice.gym.explorer import MAX_STEPS
@@ -102,7 +102,7 @@ def learn(
         if report:
             show("Writing the report")
             ap.write_report(result, report)
-        return Answer(with_flags(str(result)) + wrote(out, report, policy_table), _plain(result))
+        return Answer(str(result) + wrote(out, report, policy_table), _plain(result))
 
 
 def compare(
@@ -231,5 +231,5 @@ def _plain(result: ap.Result) -> dict[str, Any]:
         "converged": bool(result.converged),
         "rounds": len(result.history),
         "verdict": verdict,
-        "notes": list(map(with_flags, notes)),
+        "notes": list(notes),
     }

@@ -1,55 +1,73 @@
 """The library's errors and notes, in the command line's terms."""
 
 import re
+import shlex
 import site
 import sysconfig
 import traceback
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
-from apprentice.results.text import escaped
+from apprentice.wording import as_keyword, escaped
 
-FLAGS = {
-    r"\bexplore\(env, [^)]*\)|(?<=with )explore\b": "--explore STEPS",
-    r", or pass env\.unwrapped for the model without the wrapper": "",
-    r"\bstart= to from_gym": "--start",
-    r"(?<=[Pp]ass )state=": "--state FILE.py:FUNCTION",
-    r"(?<=Drop )state=": "--state",
-    r"(?<=with )fickle_passenger=False": "--env-arg fickle_passenger=false",
-    r"\b(method|estimator)=['\"]([\w-]+)['\"]": r"--\1 \2",
-    r"\bplanner='([\w-]+)'": r"--method-arg planner=\1",
-    r"(?:read_demos\(…, )?columns=\{'(\w+)': None\}\)?": r"--column \1=",
-    r"columns=\{'(\w+)': your [^}]*\}": r"--column \1=NAME",
-    r"`(column|unit)s`": r"--\1",
-    r"`(chosen|episodes|features|horizon|prior|situation|state|steps|target|tol)`": r"--\1",
-    r"`max_steps`": "--max-steps",
-    r"(?<=[Ll]oosen )tol\b|(?<=short of )tol\b": "--tol",
-    r"Give a horizon, or a discount": "Give --horizon, or a --discount",
+SINGULAR = {
+    "columns": "column",
+    "experts": "expert",
+    "floors": "floor",
+    "options": "reset_option",
+    "rates": "rate",
+    "units": "unit",
 }
-"""Remedies that name Python's keywords, and the flags that stand for them."""
+"""Keywords that take a dict, and the flag that is repeated for each of its entries."""
+CARRIED = {
+    "fickle_passenger": "--env-arg",
+    "max_rounds": "--method-arg",
+    "planner": "--method-arg",
+    "rounds": "--method-arg",
+}
+"""Keywords that have no flag of their own, and the flag that passes them on."""
 
 
-def with_flags(text: str) -> str:
-    for keyword, flag in FLAGS.items():
-        text = re.sub(keyword, flag, text)
-    return text
+def as_flag(known: Collection[str], name: str, value: Any) -> str:
+    """A parameter as it is typed. One that is not among the `known` flags stays a keyword."""
+    if name in CARRIED:
+        return f"{CARRIED[name]} {name}={'…' if value is None else _typed(value)}"
+    flag = f"--{SINGULAR.get(name, name)}".replace("_", "-")
+    if flag not in known:
+        return as_keyword(name, value)
+    if value is None or value is True:
+        return flag
+    if isinstance(value, Mapping):
+        return " ".join(f"{flag} {key}={_typed(entry)}" for key, entry in value.items())
+    if isinstance(value, list):
+        return " ".join(f"{flag} {_typed(entry)}" for entry in value)
+    return f"{flag} {_typed(value)}"
+
+
+def _typed(value: Any) -> str:
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else shlex.quote(str(value))
 
 
 def line(message: str) -> str:
     """One line, without the colour that Gymnasium gives its warnings."""
     message = re.sub(r"^\x1b\[\d+m(?:WARN: )?(.*)\x1b\[0m$", r"\1", message, flags=re.DOTALL)
-    return escaped(with_flags(" ".join(message.split())))
+    return escaped(" ".join(message.split()))
 
 
 def is_said(warning: str, output: str) -> bool:
     """Whether the output has the warning's words, however they are wrapped or quoted."""
-    return re.sub(r"\W", "", with_flags(warning)) in re.sub(r"\W", "", with_flags(output))
+    return re.sub(r"\W", "", warning) in re.sub(r"\W", "", output)
 
 
 def explain(error: BaseException) -> str:
     """What went wrong and, if that was in the user's own code, where."""
     place, text = _place(error), str(error)
     if isinstance(error, MemoryError):
-        text = f"Out of memory. {text.rstrip('.')}{'. ' * bool(text)}Try a smaller env or horizon."
+        cause = f"Out of memory. {text}".rstrip(". ")
+        text = f"{cause}. Try a smaller env or horizon."
     elif isinstance(error, OSError) and error.filename and error.strerror:
         text = f"{error.filename}: {error.strerror}."
     elif not text or (place and not error.__cause__) or not isinstance(error, _WORDED):

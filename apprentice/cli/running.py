@@ -19,7 +19,7 @@ from apprentice.cli.terminal import Answer, bullets, progress, table, wrote
 from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, play
 from apprentice.report.animation import write_animation
 from apprentice.report.measure import Measurement, measure
-from apprentice.results.text import escaped
+from apprentice.wording import escaped
 
 Episodes = Annotated[int, option("N", "How many to play.", min=1, max=MAX_RECORDED_STEPS)]
 MaxSteps = Annotated[

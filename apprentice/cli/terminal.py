@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import typer
 
 from apprentice.cli.messages import line
-from apprentice.results.text import escaped, wrapped
+from apprentice.results.text import wrapped
+from apprentice.wording import escaped
 
 
 class Answer(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from apprentice.tables import MissingColumns, Table, fold, read_table
+from apprentice.wording import parameter
 
 Names: TypeAlias = str | Sequence[str] | None
 Layout: TypeAlias = dict[str, list[str]]
@@ -34,7 +35,8 @@ def open_table(source: Any, columns: Mapping[str, Names]) -> tuple[Table, Layout
     for field in needed:
         if not layout.get(field):
             raise ValueError(
-                f"`columns` uses the column {field!r} elsewhere, so say which holds it."
+                f"{parameter('columns')} uses the column {field!r} elsewhere, so say which "
+                "holds it."
             )
     return table, {field: names for field, names in layout.items() if names}
 
@@ -46,15 +48,18 @@ def _given(columns: Mapping[str, Names]) -> Layout:
     for field, names in columns.items():
         if field not in FIELDS:
             raise ValueError(
-                f"`columns` has the key {field!r}. Its keys are among {', '.join(FIELDS)}, and its "
-                "values are your own names, as in {'state': 'obs'}."
+                f"{parameter('columns')} has the key {field!r}. Its keys are among "
+                f"{', '.join(FIELDS)}, and its values are your own names, as in "
+                f"{parameter('columns', {'state': 'obs'})}."
             )
         several = isinstance(names, Sequence) and not isinstance(names, str)
         given[field] = [] if names is None else list(map(str, names)) if several else [str(names)]
         if field in ("state", "action") and not given[field]:
-            raise ValueError(f"`columns` must name a column for {field!r}.")
+            raise ValueError(f"{parameter('columns')} must name a column for {field!r}.")
         if field in ("step", *FLAGS) and len(given[field]) > 1:
-            raise ValueError(f"`columns` must name one column for {field!r}, not several.")
+            raise ValueError(
+                f"{parameter('columns')} must name one column for {field!r}, not several."
+            )
     return given
 
 
@@ -67,12 +72,13 @@ def _with_numbered_columns(
     if not missing:
         firsts = [_numbered(error.header, field)[0] for field in spread]
         return read_table(source, [*named, *firsts, *set(needed) - set(spread)], wanted)
-    remedy = "Check the names in `columns`."
+    remedy = f"Check the names in {parameter('columns')}."
     if missing[0] in needed:
-        remedy = f"Rename it, or pass columns={{{missing[0]!r}: your column or list of columns}}."
+        remedy = f"Rename it, or pass {parameter('columns', {missing[0]: 'NAME'})}."
         remedy += " Do so for each." * (len(missing) > 1)
     if missing == ["episode"]:
-        remedy += " If no column names the episodes, pass columns={'episode': None}."
+        without = parameter("columns", {"episode": None})
+        remedy += f" If no column names the episodes, pass {without}."
     raise ValueError(f"{MissingColumns(error.source, missing, error.header)} {remedy}") from None
 
 

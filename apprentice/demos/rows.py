@@ -10,6 +10,7 @@ from apprentice.demos.episodes import AFTER_THE_END, UNKNOWN, Demonstrations
 from apprentice.demos.layout import FLAGS, Layout, Names, open_table
 from apprentice.tables import EMPTY, Column, Faults, Table, cells
 from apprentice.tables.table import FILL
+from apprentice.wording import parameter
 
 
 def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
@@ -165,7 +166,7 @@ def _check_adjacent(faults: Faults, follows: Mask, before: Indices, next_state: 
 
 
 def _check_steps(faults: Faults, follows: Mask, before: Indices, step: Vector) -> None:
-    ignore = "If the column does not count steps, pass columns={'step': None}."
+    ignore = f"If the column does not count steps, pass {parameter('columns', {'step': None})}."
     faults.add(
         follows & (step == step[before]),
         lambda i: (

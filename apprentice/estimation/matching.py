@@ -10,6 +10,7 @@ from apprentice.demos.episodes import UNKNOWN, ranges
 from apprentice.estimation.numbering import UNLISTED
 from apprentice.labels import key
 from apprentice.mdp.model import MDP, Outcomes, Sparse
+from apprentice.wording import parameter
 
 
 class Records(NamedTuple):
@@ -80,8 +81,8 @@ def mismatch(mdp: MDP, pair: int, next_state: int, terminated: int, reward: Vect
             return (
                 f"the model pays {' or '.join(str(key(r.squeeze())) for r in paid)} for the step "
                 f"{step}, not the recorded reward {key(reward.squeeze())}. If the rewards were "
-                "changed, summed or rounded, leave them out: "
-                "read_demos(…, columns={'reward': None})."
+                "changed, summed or rounded, read the recording without them: "
+                f"{parameter('columns', {'reward': None})}."
             )
         if outcomes.terminated[outcomes.next_state == state].any():
             doubt = f"State {here} ends an episode; was a reset recorded as a step?"

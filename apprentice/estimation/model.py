@@ -15,6 +15,7 @@ from apprentice.labels import Labels, key
 from apprentice.mdp.features import FeatureFunction, Step, reward_features
 from apprentice.mdp.model import MDP
 from apprentice.mdp.validation import check_timing
+from apprentice.wording import parameter
 
 
 def from_demos(
@@ -39,7 +40,9 @@ def from_demos(
         raise ValueError(f"There are no episodes in {recorded.source}. Record at least one.")
     if features is None and np.isnan(recorded.reward).any():
         place = recorded.place(np.isnan(recorded.reward).any(axis=1).argmax())
-        raise ValueError(f"{place}: there is no reward. Record it, or pass `features`.")
+        raise ValueError(
+            f"{place}: there is no reward. Record it, or pass {parameter('features')}."
+        )
     actions = {key(recorded.actions[i]): recorded.actions[i] for i in np.unique(recorded.action)}
     return pessimistic(
         _count(recorded, list(map(state, recorded.states) if state else recorded.states)),

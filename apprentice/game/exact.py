@@ -18,6 +18,7 @@ from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.game.context import Choice, Context
 from apprentice.game.master import Master
 from apprentice.game.projection import project
+from apprentice.wording import parameter
 
 RELATIVE_TOL = 1e-6
 """The default tolerance, as a share of the size of the objectives that decide the margin."""
@@ -61,12 +62,14 @@ class Equilibrium(Generic[Choice]):
         if not self.converged:
             return (
                 f"The search stopped unfinished after {rounds}, with the margin within {gap:.3g} "
-                "of the best. It met a round or time limit, or rounding: raise it, or loosen tol.",
+                "of the best. It met a round or time limit, or rounding: raise it, or loosen "
+                f"{parameter('tol')}.",
             )
         if self.tied:
             return (
                 f"The margin is proven, but tie-breaking stopped after {rounds}, so {self.tied:,} "
-                "of the larger advantages might still rise. Raise max_rounds, or loosen tol.",
+                "of the larger advantages might still rise. Raise max_rounds, or loosen "
+                f"{parameter('tol')}.",
             )
         return ()
 

@@ -14,6 +14,7 @@ from apprentice.gym.spaces import listed, member
 from apprentice.gym.stepping import Env
 from apprentice.labels import Labels
 from apprentice.mdp.features import FeatureFunction, Step, default_names, dense, reward_features
+from apprentice.wording import parameter
 
 
 class Numbers:
@@ -63,7 +64,7 @@ def start_distribution(base: Any, start: Any, number: Numbers) -> Any:
     if start is None:
         raise ValueError(
             f"{type(base).__name__} does not say where episodes start: it has no "
-            "`initial_state_distrib`. Pass start= to from_gym, as one state, a "
+            f"`initial_state_distrib`. Pass {parameter('start')}, as one state, a "
             "{state: probability} dict, or a probability for each state."
         )
     states = number.labels

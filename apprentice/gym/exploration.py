@@ -14,6 +14,7 @@ from apprentice.gym.origin import origin
 from apprentice.gym.spaces import listed
 from apprentice.gym.stepping import Env, check_count, check_env, model_horizon
 from apprentice.mdp.model import MDP
+from apprentice.wording import parameter
 
 MAX_STATES = 200_000
 MAX_PAIRS = 20_000_000
@@ -50,14 +51,14 @@ def explore(
         if len(seen) > limit:
             raise ValueError(
                 f"The env has more than the limit of {limit:,} states for exploring, such as "
-                f"{step.next_state!r}. If they are endless, pass state=, a function that keeps "
-                "only what matters of an observation."
+                f"{step.next_state!r}. If they are endless, pass {parameter('state')}, a function "
+                "that keeps only what matters of an observation."
             )
         if floats and taken == min(steps, TRIAL) and len(seen) > max(0.95 * taken, 50):
             raise ValueError(
                 f"The env's states look continuous: {taken:,} steps met {len(seen):,}, such as "
-                f"{step.next_state!r}. Pass state=, a function that puts an observation in one "
-                "of a few bins."
+                f"{step.next_state!r}. Pass {parameter('state')}, a function that puts an "
+                "observation in one of a few bins."
             )
     space = env.observation_space
     if state is None and isinstance(space, spaces.Discrete) and space.n <= limit:

@@ -6,6 +6,7 @@ from apprentice.gym.stepping import Env, check_env
 from apprentice.gym.tables import read_table
 from apprentice.gym.wrappers import check_wrappers
 from apprentice.mdp.model import MDP
+from apprentice.wording import parameter
 
 
 def from_gym(
@@ -29,7 +30,8 @@ def from_gym(
     if getattr(base, "fickle_passenger", False) and getattr(base, "fickle_probability", 1):
         raise ValueError(
             "Taxi's table leaves out the fickle passenger, who changes destination on the way. "
-            "Make the env with fickle_passenger=False, or estimate it with explore."
+            f"Make the env with {parameter('fickle_passenger', False)}, or estimate it with "
+            f"{parameter('explore')}."
         )
     mdp = read_table(env, features, discount, horizon, start)
     check_wrappers(env, mdp, own_start=start is None)

@@ -15,6 +15,7 @@ from apprentice.demos.episodes import Demonstrations
 from apprentice.mdp.features import Step
 from apprentice.mdp.policies import Policy
 from apprentice.mdp.validation import check_timing
+from apprentice.wording import parameter
 
 Env = gym.Env[Any, Any]
 
@@ -44,7 +45,7 @@ def rollout(
             if next(recorded) > MAX_RECORDED_STEPS:
                 raise ValueError(
                     f"The recording has passed the limit of {MAX_RECORDED_STEPS:,} steps. "
-                    "Ask for fewer `episodes`, or set `max_steps`."
+                    f"Ask for fewer {parameter('episodes')}, or set {parameter('max_steps')}."
                 )
             yield step
 
@@ -132,7 +133,9 @@ def model_horizon(env: Env, discount: float, horizon: int | None) -> int | None:
     """The horizon asked for, or else the env's own."""
     check_timing(discount, horizon)
     if (own := own_horizon(env)) and horizon and horizon > own:
-        raise ValueError(f"The env stops after {own} steps, so `horizon` cannot be {horizon}.")
+        raise ValueError(
+            f"The env stops after {own} steps, so {parameter('horizon')} cannot be {horizon}."
+        )
     return horizon or own
 
 
@@ -146,9 +149,11 @@ def check_env(env: object) -> None:
 
 def check_count(name: str, count: object, limit: int) -> None:
     if not isinstance(count, Integral):
-        raise TypeError(f"`{name}` must be a whole number, not {count!r}.")
+        raise TypeError(f"{parameter(name)} must be a whole number, not {count!r}.")
     if not 1 <= int(count) <= limit:
-        raise ValueError(f"`{name}` must be from 1 to the limit of {limit:,}, not {count:,}.")
+        raise ValueError(
+            f"{parameter(name)} must be from 1 to the limit of {limit:,}, not {count:,}."
+        )
 
 
 def frozen(value: Any) -> Any:

@@ -24,6 +24,7 @@ from apprentice.mdp.build import Outcome, from_arrays, from_outcomes
 from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
 from apprentice.mdp.validation import check_size
+from apprentice.wording import parameter
 
 MAX_OUTCOMES = 5_000_000
 """The most outcomes that are read one at a time, from `P` or for a feature function."""
@@ -39,7 +40,7 @@ def read_table(env: Env, features: Any, discount: float, horizon: int | None, st
     else:
         raise ValueError(
             f"{type(base).__name__} has no table: neither `P`, as dicts or lists, nor "
-            "`transition_matrix`. Estimate a model with explore(env, discount=..., steps=...)."
+            f"`transition_matrix`. Estimate a model with {parameter('explore')}."
         )
     mdp = read(env, features, start, discount=discount, horizon=horizon)
     return dataclasses.replace(mdp, origin=origin(env))
@@ -106,7 +107,9 @@ def _from_matrix(env: Env, features: Any, start: Any, **timing: Any) -> MDP:
     _check_shapes(base, len(states), len(actions))
     table, names = own_features(env, features)
     if table is None and not hasattr(base, "reward_matrix"):
-        raise ValueError("The env has no `reward_matrix` and no `features`. Pass `features`.")
+        raise ValueError(
+            f"The env has no `reward_matrix` and no `features`. Pass {parameter('features')}."
+        )
     if table is None and np.ndim(base.reward_matrix) < 3:
         table, names = np.asarray(base.reward_matrix)[..., None], ["reward"]
     ends = np.zeros(len(states), dtype=bool)

@@ -14,6 +14,7 @@ from apprentice.gym.stepping import Env, frozen, layers
 from apprentice.labels import key
 from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
+from apprentice.wording import parameter
 
 DRAWING = wrappers.HumanRendering, wrappers.RecordVideo, wrappers.RenderCollection
 HARMLESS = (
@@ -46,8 +47,8 @@ def check_wrappers(env: Env, mdp: MDP, own_start: bool) -> None:
     if problem := spy.problem or verdict.problem:
         raise ValueError(
             f"The env's table does not describe it under the wrapper {suspects}. {problem} "
-            "Estimate the wrapped env with explore(env, discount=..., steps=...), or pass "
-            "env.unwrapped for the model without the wrapper."
+            f"Estimate the wrapped env with {parameter('explore')}, or leave the wrapper off, "
+            "as env.unwrapped does."
         )
     if verdict.pairs_tried < verdict.pairs:
         warnings.warn(

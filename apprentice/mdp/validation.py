@@ -11,6 +11,7 @@ from apprentice.arrays import Mask, Vector
 from apprentice.mdp import graph
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import LEAK, MDP, Sparse
+from apprentice.wording import parameter
 
 MAX_STATES = 20_000_000
 MAX_PAIRS = 200_000_000
@@ -165,7 +166,7 @@ def _without_traps(mdp: MDP) -> MDP:
         raise ValueError(
             "A discount of 1 with no horizon needs every policy to end, but from state "
             f"{mdp.states.show(visited.argmax())} a policy can go on forever. "
-            "Give a horizon, or a discount below 1."
+            f"Give {parameter('horizon')}, or a {parameter('discount')} below 1."
         )
     rows = mdp.transitions
     data = rows.data * np.repeat(~trapped, np.diff(rows.indptr[:: mdp.n_actions]))

@@ -10,6 +10,7 @@ from scipy import sparse
 from apprentice.arrays import Vector
 from apprentice.jit import interruptibly
 from apprentice.mdp.model import MDP, Sparse
+from apprentice.wording import parameter
 
 MAX_ENTRIES = 20_000_000
 """HiGHS needs several gigabytes for an LP with this many nonzero entries."""
@@ -49,7 +50,8 @@ class Flows:
         if (entries := self.times * entries_a_step) > MAX_ENTRIES:
             raise ValueError(
                 f"The occupancy LP would have at least {entries:,} entries, and the limit is "
-                f"{MAX_ENTRIES:,}. Use method='exact', which solves the same game without it."
+                f"{MAX_ENTRIES:,}. Use {parameter('method', 'exact')}, which solves the same game "
+                "without it."
             )
 
 
@@ -70,6 +72,6 @@ def minimise(cost: Vector, seconds: float, **constraints: Any) -> Any:
     if found.status != 0:
         raise RuntimeError(
             f"HiGHS could not solve the occupancy LP: {found.message} "
-            "Use method='exact', which solves the same game without it."
+            f"Use {parameter('method', 'exact')}, which solves the same game without it."
         )
     return found

@@ -14,6 +14,7 @@ from apprentice.named import Named
 from apprentice.solvers import kernels
 from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.mixing import Mixer
+from apprentice.wording import parameter
 
 MAX_BACKUPS = 100_000
 ROUGH = 0.2
@@ -48,7 +49,7 @@ def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic
     if tol is not None and found.error > tol:
         warnings.warn(
             f"Rounding stopped the planner within {found.error:.3g} of the best value, short of "
-            f"tol = {tol:.3g}. Loosen tol, or scale the weights down.",
+            f"tol = {tol:.3g}. Loosen {parameter('tol')}, or scale the weights down.",
             RuntimeWarning,
             stacklevel=2,
         )
@@ -57,7 +58,7 @@ def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic
 
 def check_tolerance(tol: float | None) -> None:
     if tol is not None and not 0 < tol < math.inf:
-        raise ValueError(f"`tol` must be a positive number, not {tol!r}.")
+        raise ValueError(f"{parameter('tol')} must be a positive number, not {tol!r}.")
 
 
 class Planner:

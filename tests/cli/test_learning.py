@@ -122,7 +122,7 @@ def test_outputs_are_checked_before_any_work(shell, mine, flags, message):
         ("FrozenLak-v1 --discount 0.9", "Did you mean: `FrozenLake`"),
         ("nowhere:Env-v0 --discount 0.9", "No module named 'nowhere'"),
         ("mine.py:Window --discount 0.9", "mine.py neither defines nor registers it"),
-        ("Blackjack-v1 --discount 1", "Estimate a model with --explore STEPS."),
+        ("Blackjack-v1 --discount 1", "Estimate a model with --explore."),
         ("CartPole-v1 --discount 0.9 --explore 200", "Pass --state FILE.py:FUNCTION"),
         ("FrozenLake-v1 --discount 1", "Give --horizon"),
         ("FrozenLake-v1 --discount 2", "between 0 and 1"),

@@ -104,7 +104,7 @@ def test_it_steers_through_a_lock(limit):
 
 def test_a_float_box_through_a_state_function():
     env = gym.make("CartPole-v1", max_episode_steps=200)
-    with pytest.raises(ValueError, match="state="):
+    with pytest.raises(ValueError, match="`state`"):
         ap.explore(env, discount=0.95, steps=10**6, seed=0)
 
     def state(observation):

@@ -157,7 +157,7 @@ def test_a_forbidden_action_is_no_exit(attributes):
 
 def test_the_start_is_asked_for_and_taken_in_three_forms():
     env = Table(P=[[TOLL], [LEAVE]])
-    with pytest.raises(ValueError, match="start="):
+    with pytest.raises(ValueError, match="`start`"):
         ap.from_gym(env, discount=1)
     for start, value in (0, -5), (1, 0), ({0: 0.2, 1: 0.8}, -1), ([0.4, 0.6], -2):
         assert best(ap.from_gym(env, discount=1, start=start)) == pytest.approx(value)

@@ -92,7 +92,7 @@ def test_a_limit_returns_the_best_so_far_with_its_true_gap(limit):
 
 def test_a_tolerance_below_rounding_ends_and_says_so():
     mdp = random_mdp(1, 0.9999, states=20)
-    with pytest.warns(RuntimeWarning, match="loosen tol"):
+    with pytest.warns(RuntimeWarning, match="loosen `tol`"):
         result = ap.learn(mdp, tol=1e-15)
     assert len(result.history) < 100
     assert result.margin == pytest.approx(lp_margin(mdp, np.zeros(3)))

@@ -13,6 +13,7 @@ from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Member, Mixture, Randomised
 from apprentice.solvers.lp import Flows, minimise
 from apprentice.solvers.planning import duration
+from apprentice.wording import parameter
 
 RELATIVE_TOL = 1e-6
 """The default tolerance, as a share of the greatest value that the final weights allow."""
@@ -54,12 +55,12 @@ class LPAL:
         if found is None:
             notes = (
                 f"The LP was not solved in {self.time_limit:g} s, so this is only the best policy "
-                "for equal weights. Raise the time limit, or use method='exact'.",
+                f"for equal weights. Raise the time limit, or use {parameter('method', 'exact')}.",
             )
         elif upper - margin > (problem.tol or RELATIVE_TOL * size):
             notes = (
                 f"Rounding in the LP left the margin within {upper - margin:.3g} of the best. "
-                "Loosen tol, or use method='exact'.",
+                f"Loosen {parameter('tol')}, or use {parameter('method', 'exact')}.",
             )
         history = np.array([[margin, upper]])
         mixture = Mixture([policy], np.ones(1))

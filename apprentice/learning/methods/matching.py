@@ -11,6 +11,7 @@ from apprentice.learning.methods.limits import deadline_after
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Mixture
 from apprentice.solvers.planning import duration
+from apprentice.wording import parameter
 
 RELATIVE_TOL = 1e-4
 """The default tolerance, as a share of the greatest size that an expectation can have."""
@@ -53,7 +54,8 @@ def match(problem: Problem, move: Move, max_rounds: int, time_limit: float | Non
     if not (converged := distance - least <= tol):
         notes.append(
             f"The search stopped unfinished after {number:,} rounds, {distance:.3g} away from the "
-            "expert's feature expectations. Raise the round or time limit, or loosen tol."
+            "expert's feature expectations. Raise the round or time limit, or loosen "
+            f"{parameter('tol')}."
         )
     if least > tol:
         notes.append(f"No policy can match the target: all are at least {least:.3g} away from it.")

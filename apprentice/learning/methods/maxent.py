@@ -13,6 +13,7 @@ from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Mixture
 from apprentice.solvers.planning import duration
 from apprentice.solvers.soft import SoftPlanner
+from apprentice.wording import parameter
 
 RELATIVE_TOL = 1e-6
 """A feature's default tolerance, as a share of the greatest size that its expectation can have."""
@@ -55,7 +56,8 @@ class MaxEnt:
                 "An estimate from few episodes is often out of reach; record more.",
             )
         elif not search.matched:
-            notes = (f"The search stopped unfinished. {state} Raise its limits, or loosen tol.",)
+            remedy = f"Raise its limits, or loosen {parameter('tol')}."
+            notes = (f"The search stopped unfinished. {state} {remedy}",)
         policy, history = Mixture([search.policy], np.ones(1)), np.array(search.history)
         row = search.miss + problem.target if search.matched else None
         return Solution(policy, search.weights, row, None, history, search.matched, notes)

@@ -16,6 +16,7 @@ from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Deterministic
 from apprentice.solvers.planning import Planner, duration
 from apprentice.solvers.textbook import OccupancyLP, PolicyIteration, ValueIteration
+from apprentice.wording import parameter
 
 PLANNERS = {
     "value-iteration": ValueIteration,
@@ -64,7 +65,9 @@ class MWAL:
         if time.monotonic() > deadline:
             note = f"{state} at the time limit, after {played:,} rounds. Raise the limit."
         elif problem.tol is not None and upper - margin > problem.tol:
-            note = f"{state} after {played:,} rounds, short of tol. Play more rounds."
+            note = (
+                f"{state} after {played:,} rounds, short of {parameter('tol')}. Play more rounds."
+            )
         else:
             return found
         return replace(found, converged=False, notes=(note,))
@@ -77,7 +80,7 @@ class MWAL:
             return matrix.planner
         raise ValueError(
             f"MWAL's planner {self.planner!r} needs a model with no horizon. "
-            "Use planner='value-iteration', or a discount in place of the horizon."
+            f"Use {parameter('planner', 'value-iteration')}, or a discount in place of the horizon."
         )
 
 

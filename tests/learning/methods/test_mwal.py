@@ -40,7 +40,7 @@ def test_the_driving_game_mixes_fast_and_medium_dodgers(planner, target, fast):
 
 
 def test_a_tolerance_that_its_rounds_do_not_reach_is_reported():
-    with pytest.warns(RuntimeWarning, match="short of tol"):
+    with pytest.warns(RuntimeWarning, match="short of `tol`"):
         assert not ap.learn(random_mdp(2), method=MWAL(5), tol=1e-6).converged
     assert ap.learn(random_mdp(2), method=MWAL(5), tol=10).converged
 
