@@ -10,16 +10,33 @@ from apprentice.demos.episodes import UNKNOWN, ranges
 from apprentice.estimation.numbering import UNLISTED
 from apprentice.labels import key
 from apprentice.mdp.model import MDP, Outcomes, Sparse
+from apprentice.tables import joint
 from apprentice.wording import parameter
 
 
 class Records(NamedTuple):
-    """Steps in the model's numbering, with UNKNOWN or NaN for what was not recorded."""
+    """The distinct steps, in the model's numbering, with UNKNOWN or NaN for what they lack."""
 
     pair: Indices
     next_state: Indices
     terminated: Indices
     reward: Matrix
+    kind: Indices
+    """For each recorded step, its place among these."""
+
+    @classmethod
+    def of(
+        cls, pair: Indices, next_state: Indices, terminated: Indices, reward: Matrix
+    ) -> "Records":
+        """Recordings repeat themselves, so each distinct step is matched once."""
+        kind, example = joint([pair, next_state, terminated, *reward.T])
+        return cls(pair[example], next_state[example], terminated[example], reward[example], kind)
+
+    @property
+    def whole(self) -> Mask:
+        """Those with a reward and a next state, which is all that a feature function needs."""
+        whole: Mask = ~np.isnan(self.reward).any(axis=1) & (self.next_state != UNKNOWN)
+        return whole
 
 
 class Match(NamedTuple):
@@ -30,44 +47,38 @@ class Match(NamedTuple):
     chances: Sparse
     """(records, rows of the table of features): where those chances fall."""
 
+    @property
+    def impossible(self) -> Mask:
+        impossible: Mask = (self.onward == 0) & (self.ending == 0)
+        return impossible
+
 
 def match(mdp: MDP, records: Records) -> Match:
     if mdp.outcomes is not None:
         chances, ends = _agreeing(mdp.outcomes, records), mdp.outcomes.terminated
         return Match(chances @ ~ends, chances @ ends, chances)
     # With no list of outcomes, the features follow from the pair, and an ending has no state.
-    pair, next_state, terminated, _ = records
+    pair, next_state, terminated, *_ = records
     ending = mdp.ending[pair]
     arriving = mdp.transitions[pair, np.maximum(next_state, 0)] * (next_state >= 0)
     onward = np.where(next_state == UNKNOWN, 1 - ending, arriving)
-    chances = one_each(mdp.feature_rows(pair), mdp.features.shape[0])
+    chances = _one_each(mdp.feature_rows(pair), mdp.features.shape[0])
     return Match(onward * (terminated != 1), ending * (terminated != 0), chances)
 
 
-def posterior(mdp: MDP, chances: Sparse, ends: Mask) -> Sparse:
-    """P(outcome | record), where the records in `ends` are taken to have ended their episode."""
-    if mdp.outcomes is None:
-        return chances
-    record = np.repeat(np.arange(len(ends)), np.diff(chances.indptr))
-    weights = chances.data * (mdp.outcomes.terminated[chances.indices] | ~ends[record])
-    weights /= np.bincount(record, weights, len(ends))[record]
-    found = sparse.csr_array((weights, chances.indices, chances.indptr), chances.shape, copy=True)
-    found.eliminate_zeros()
-    return found
-
-
-def one_each(columns: Indices, width: int) -> Sparse:
+def _one_each(columns: Indices, width: int) -> Sparse:
     """The matrix whose row i has a single 1, in `columns[i]`."""
     rows = len(columns)
     return sparse.csr_array((np.ones(rows), columns, np.arange(rows + 1)), shape=(rows, width))
 
 
-def mismatch(mdp: MDP, pair: int, next_state: int, terminated: int, reward: Vector) -> str:
+def mismatch(mdp: MDP, records: Records, step: int) -> str:
     """Why no outcome agrees with a step: its next state, its flag, or else its reward."""
+    pair, next_state, terminated, reward = (part[records.kind[step]] for part in records[:4])
     state, action = divmod(int(pair), mdp.n_actions)
     here, by = mdp.states.show(state), f"by action {mdp.actions.show(action)}"
     there = "" if next_state < 0 else f" to state {mdp.states.show(next_state)}"
-    step, doubt = f"from state {here}{there} {by}", "Is the recording from this environment?"
+    move, doubt = f"from state {here}{there} {by}", "Is the recording from this environment?"
     if next_state >= 0 and mdp.start[next_state]:
         doubt += " Episodes can start there; was a reset recorded as a step?"
     if (outcomes := mdp.outcomes) is None:
@@ -80,25 +91,25 @@ def mismatch(mdp: MDP, pair: int, next_state: int, terminated: int, reward: Vect
             paid = np.unique(outcomes.reward[own], axis=0)[:5]
             return (
                 f"the model pays {' or '.join(str(key(r.squeeze())) for r in paid)} for the step "
-                f"{step}, not the recorded reward {key(reward.squeeze())}. If the rewards were "
+                f"{move}, not the recorded reward {key(reward.squeeze())}. If the rewards were "
                 "changed, summed or rounded, read the recording without them: "
                 f"{parameter('columns', {'reward': None})}."
             )
         if outcomes.terminated[outcomes.next_state == state].any():
             doubt = f"State {here} ends an episode; was a reset recorded as a step?"
     if not possible:
-        return f"the model has no step {step}. {doubt}"
+        return f"the model has no step {move}. {doubt}"
     if terminated == 1:
-        return f"the step {step} does not end the episode in the model. A time-out is no ending."
+        return f"the step {move} does not end the episode in the model. A time-out is no ending."
     return (
-        f"the step {step} ends the episode in the model, but not in the recording. "
+        f"the step {move} ends the episode in the model, but not in the recording. "
         "Was a reset recorded as a step, or is the `terminated` flag missing?"
     )
 
 
 def _agreeing(outcomes: Outcomes, records: Records) -> Sparse:
     """(records, outcomes): the probabilities of the outcomes that agree with each record."""
-    pair, next_state, terminated, reward = records
+    pair, next_state, terminated, reward, _ = records
     # Outcomes are sorted by pair and next state, so each record's candidates are one range.
     span = int(max(outcomes.next_state.max(), next_state.max())) + 2
     keys = outcomes.pair.astype(np.int64) * span + outcomes.next_state + 1

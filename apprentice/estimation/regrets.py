@@ -89,7 +89,7 @@ def _from_ranges(steps: Steps, doubtful: Indices) -> Regrets:
     """
     mdp, sums, last = steps.mdp, steps.sums(), steps.last[doubtful]
     # The outcome of a doubtful episode's last step may be unrecorded, so that step is replaced too.
-    paid = dense(steps.realised[steps.kind[last]] @ steps.table)
+    paid = dense(steps.scored.chances[steps.scored.kind[last]] @ steps.scored.features)
     tails = best_case(steps, steps.time[last]) - paid
     tails *= mdp.discount ** steps.time[last, None]
     sums[doubtful] += tails

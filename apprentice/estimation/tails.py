@@ -96,10 +96,14 @@ def step_limits(steps: Steps) -> tuple[Vector, Vector]:
     mdp, outcomes = steps.mdp, steps.mdp.outcomes
     if outcomes is None:
         return mdp.feature_range[1], mdp.feature_range[1]
-    table = dense(steps.table)  # the model's outcomes, then any that only the episodes show
+    table = dense(steps.scored.features)  # the model's outcomes, then the episodes' own
     went_on = np.ones(len(steps.time))
     went_on[steps.last[steps.ended]] = 0
-    going = np.bincount(steps.kind, went_on, steps.realised.shape[0]) @ steps.realised > 0
+    going = (
+        np.bincount(steps.scored.kind, went_on, steps.scored.chances.shape[0])
+        @ steps.scored.chances
+        > 0
+    )
     going[: len(outcomes.terminated)] |= ~outcomes.terminated
     return table[going].max(axis=0) if going.any() else table.min(axis=0), table.max(axis=0)
 
