@@ -1,4 +1,4 @@
-"""The command line. It only parses arguments and prints."""
+"""The command line. It turns flags into calls of the library, and their answers into text."""
 
 from apprentice.cli.app import main
 

@@ -1,6 +1,7 @@
 """The commands, and the one place where output is written and failures become messages."""
 
 import contextlib
+import contextvars
 import functools
 import gc
 import io
@@ -11,9 +12,9 @@ from typing import Any, TextIO
 
 import typer
 
-from apprentice.cli import choices, environments, learning, running
+from apprentice.cli import choices, compare, environments, learn, running
 from apprentice.cli.messages import as_flag, explain, is_said, line
-from apprentice.cli.terminal import command, listening
+from apprentice.cli.terminal import command, listening, typed_arguments
 from apprentice.wording import spelling
 
 INTERRUPTED = 130
@@ -30,10 +31,15 @@ app = typer.Typer(
     rich_markup_mode=None,  # so that nothing a user types is read as markup
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-for function in (
-    learning.learn, learning.compare, running.record, running.run, environments.envs,
+COMMANDS = (
+    learn.learn,
+    compare.compare,
+    running.record,
+    running.run,
+    environments.envs,
     environments.check,
-):  # fmt: skip
+)
+for function in COMMANDS:
     app.command()(command(function))
 app.add_typer(choices.app, name="choices", short_help="Learn from choices among options.")
 
@@ -57,7 +63,7 @@ def execute(arguments: Sequence[str], out: TextIO) -> int:
     """Run one command, write its answer to `out`, and return its exit status."""
     try:
         with listening() as warned, contextlib.redirect_stdout(io.StringIO()) as printed:
-            status = _status(arguments)
+            status = contextvars.copy_context().run(_status, arguments)
         if status == INTERRUPTED:
             raise KeyboardInterrupt
         for warning in warned:
@@ -78,13 +84,12 @@ def execute(arguments: Sequence[str], out: TextIO) -> int:
 
 def _status(arguments: Sequence[str]) -> int:
     program = typer.main.get_command(app)
-    before = spelling.set(functools.partial(as_flag, set(_flags(program))))
+    spelling.set(functools.partial(as_flag, set(_flags(program))))
+    typed_arguments.set(arguments)
     try:
         program.main(arguments, "apprentice")
     except SystemExit as stop:
         return int(stop.code or 0)
-    finally:
-        spelling.reset(before)
     return 0
 
 

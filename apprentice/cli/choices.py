@@ -11,7 +11,7 @@ from apprentice.choices.fit import fit
 from apprentice.choices.performance import Performance
 from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
-from apprentice.cli.flags import TABLES, AsJson, Pairs, check_outputs, each, numbers
+from apprentice.cli.flags import TABLES, AsJson, Pairs, by_name, check_outputs, each
 from apprentice.cli.terminal import to_json
 from apprentice.tables import write_table
 from apprentice.wording import escaped
@@ -63,7 +63,7 @@ def fit_command(
     names = sample.objectives.names
     rule = fit(
         sample, method=method.value, seed=seed,
-        units=numbers(unit, names, "--unit"), prior=numbers(prior, names, "--prior"),
+        units=by_name(unit, names, "--unit"), prior=by_name(prior, names, "--prior"),
     )  # fmt: skip
     held_out = None
     if folds and len(sample) > 1:

@@ -10,7 +10,7 @@ from apprentice.cli import flags
 from apprentice.cli.collections import installed, ready_features, scripted_experts
 from apprentice.cli.messages import explain, line
 from apprentice.cli.names import make_env
-from apprentice.cli.terminal import Answer, progress, table
+from apprentice.cli.terminal import Answer, bullets, progress, table
 from apprentice.gym.stepping import time_limit
 from apprentice.gym.tables import read_table
 from apprentice.wording import escaped
@@ -44,7 +44,8 @@ def envs(
                 raise
             data[-1]["error"] = line(explain(error))
     header = "env", "features", "experts", "states", "actions", "time limit"
-    return Answer(table(header, map(_row, data), left=3), {"envs": data})
+    notes = [f"{env['id']}: {env['error']}" for env in data if env["error"]]
+    return Answer(table(header, map(_row, data), left=3) + bullets(notes), {"envs": data})
 
 
 def check(
@@ -78,7 +79,7 @@ def _described(name: str, arguments: dict[str, Any], seed: int) -> dict[str, Any
 
 def _row(env: dict[str, Any]) -> list[str]:
     if env["error"]:
-        return [env["id"], env["error"]]
+        return [env["id"]]
     names = env["features"]
     if len(names) > MOST_NAMES:
         names = names[0], "…", names[-1]

@@ -72,7 +72,7 @@ def value(text: str, flag: str) -> Any:
     return text
 
 
-def numbers(pairs: Pairs, names: Sequence[str], flag: str) -> dict[str, float] | None:
+def by_name(pairs: Pairs, names: Sequence[str], flag: str) -> dict[str, float] | None:
     """NAME=X pairs, with each name spelt as it is in `names`."""
     spelling = {fold(name): name for name in names} | {name: name for name in names}
     found = {}

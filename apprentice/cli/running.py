@@ -15,7 +15,7 @@ from apprentice.cli.collections import scripted_experts
 from apprentice.cli.flags import option
 from apprentice.cli.names import function, make_env
 from apprentice.cli.saved import env_of, features_of, load, require
-from apprentice.cli.terminal import Answer, bullets, progress, table, wrote
+from apprentice.cli.terminal import Answer, bullets, progress, table
 from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, play
 from apprentice.report.animation import write_animation
 from apprentice.report.measure import Measurement, measure
@@ -124,7 +124,7 @@ def run(
         "env": env, "episodes": episodes, "cut": found.cut,
         "features": [dict(zip(keys, row, strict=True)) for row in rows], "notes": notes,
     }  # fmt: skip
-    return Answer(text + bullets(notes) + wrote(gif), data)
+    return Answer(text + bullets(notes) + (f"\n\nWrote {escaped(str(gif))}" if gif else ""), data)
 
 
 def _arguments(env_arg: flags.Pairs, max_steps: int | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What a command prints: its answer on standard output, and all else on standard error."""
 
 import functools
+import itertools
 import json
 import logging
 import math
@@ -8,23 +9,50 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import typer
 
-from apprentice.cli.messages import line
+from apprentice.cli.groups import with_groups
+from apprentice.cli.messages import explain, line
 from apprentice.results.text import wrapped
-from apprentice.wording import escaped
+from apprentice.wording import escaped, text_table
+
+typed_arguments: ContextVar[Sequence[str]] = ContextVar("typed_arguments", default=())
+"""All that followed `apprentice` on the command line."""
 
 
 class Answer(NamedTuple):
+    """What a command found, as text and as JSON data."""
+
     text: str
     data: dict[str, Any]
     status: int = 0
+    errors: Sequence[str] = ()
+    """What went wrong without spoiling the answer."""
+
+    def after_writing(self, *writers: tuple[Path | None, Callable[[Path], object]]) -> "Answer":
+        """Write each file that has a path. One that fails costs neither the rest nor the answer."""
+        written, errors = [], list(self.errors)
+        for path, write in writers:
+            if path is None:
+                continue
+            try:
+                write(path)
+                written.append(escaped(str(path)))
+            except Exception as error:
+                cause = explain(error)
+                errors.append(cause if str(path) in cause else f"Cannot write {path}: {cause}")
+        text = f"{self.text}\n\nWrote {', '.join(written)}" if written else self.text
+        return Answer(text, self.data, 1 if errors else self.status, errors)
 
 
 def command(function: Callable[..., Answer]) -> Callable[..., None]:
     """Print the function's answer. What a user's code prints meanwhile goes to standard error."""
+
+    function = with_groups(function)
 
     @functools.wraps(function)
     def printing(**arguments: Any) -> None:
@@ -34,6 +62,8 @@ def command(function: Callable[..., Answer]) -> Callable[..., None]:
         except (SystemExit, EOFError) as stop:  # Typer would take these for its own
             raise ValueError(f"The env or a function of yours raised {stop!r}.") from stop
         print(to_json(answer.data) if arguments["as_json"] else answer.text)
+        for error in answer.errors:
+            print(f"Error: {line(error)}", file=sys.stderr)
         raise typer.Exit(answer.status)
 
     return printing
@@ -53,27 +83,21 @@ def _strict(data: Any) -> Any:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
-    """The first `left` columns align left. A short row's last cell runs on, and sets no width."""
-    lines = [list(map(escaped, row)) for row in (header, *rows)]
-    sized = [row if len(row) == len(header) else row[:-1] for row in lines]
-    widths = [max(len(row[i]) for row in sized if i < len(row)) for i in range(len(header))]
-    for row, cells in zip(lines, sized, strict=True):
-        row[: len(cells)] = [
-            cell.ljust(widths[i]) if i < left else cell.rjust(widths[i])
-            for i, cell in enumerate(cells)
-        ]
-    return "\n".join("  ".join(row).rstrip() for row in lines)
+    """Rows under their header. The first `left` columns align left, and a missing cell is "-"."""
+    columns = itertools.zip_longest(header, *rows, fillvalue="-")
+    # A feature may share its name with another column, so titles are told apart by trailing blanks.
+    cells: dict[str, list[str]] = {}
+    for title, *column in columns:
+        while title in cells:
+            title += " "
+        cells[title] = column
+    return text_table(cells, left=header[:left])
 
 
 def bullets(notes: Iterable[str]) -> str:
     """The notes as a list, to follow a table."""
     text = "\n".join(part for note in notes for part in wrapped(line(note), "- "))
     return text and f"\n\n{text}"
-
-
-def wrote(*paths: object) -> str:
-    names = [escaped(str(path)) for path in paths if path]
-    return f"\n\nWrote {', '.join(names)}" if names else ""
 
 
 @contextmanager

@@ -44,10 +44,11 @@ def test_envs_describes_one_env(shell):
 def test_collections_add_envs_and_a_broken_one_is_skipped(shell, install):
     install("theirs", THEIRS)
     install("broken", "raise RuntimeError('no licence')")
-    rows = {line.split()[0]: line for line in shell.text("envs").splitlines()}
+    table, notes = shell.text("envs").split("\n\n")
+    rows = {line.split()[0]: line for line in table.splitlines()}
     assert shell.err == "Warning: Skipped the collection 'broken': RuntimeError('no licence')\n"
     assert rows["MineLake-v0"].split()[1:] == [r"[bold]joy\x1b", "right", "2", "4", "-"]
-    assert "There is no env" in rows["MineLost-v0"]
+    assert "MineLost-v0: There is no env" in notes
     assert "speed, collision, off_road" in rows["apprentice/Highway-v0"]
     assert shell.json("record MineLake-v0 --episodes 1 --out a.csv")["expert"] == "right"
 

@@ -123,7 +123,7 @@ def test_outputs_are_checked_before_any_work(shell, mine, flags, message):
         ("nowhere:Env-v0 --discount 0.9", "No module named 'nowhere'"),
         ("mine.py:Window --discount 0.9", "mine.py neither defines nor registers it"),
         ("Blackjack-v1 --discount 1", "Estimate a model with --explore."),
-        ("CartPole-v1 --discount 0.9 --explore 200", "Pass --state FILE.py:FUNCTION"),
+        ("CartPole-v1 --discount 0.9 --explore 200", "Pass --state, a function"),
         ("FrozenLake-v1 --discount 1", "Give --horizon"),
         ("FrozenLake-v1 --discount 2", "between 0 and 1"),
         (f"{LAKE} nothing.csv", "nothing.csv"),
@@ -159,11 +159,11 @@ def test_compare_has_every_method(shell, mine):
 
 def test_compare_says_why_a_method_has_no_result(shell, mine):
     text = shell.text(f"compare {DOOR} --method lpal --method cloning --method projection")
-    header, lpal, cloning, projection = text.splitlines()[:4]
+    header, lpal, cloning = text.splitlines()[:3]
     assert header.split()[:6] == ["method", "margin", "upper", "bound", "prize", "rest"]
     assert lpal.split()[:5] == ["lpal", "1", "1", "1", "1"]
-    assert "needs demonstrations" in cloning
-    assert "needs demonstrations or a target" in projection
+    assert cloning.split()[:3] == ["cloning", "-", "-"]
+    assert "- projection: It imitates, so it needs demonstrations or a target" in text
     assert shell(f"compare {DOOR} --method cloning") == 1
 
 

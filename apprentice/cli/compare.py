@@ -1,0 +1,76 @@
+"""`apprentice compare`."""
+
+from typing import Annotated, Any
+
+from apprentice.cli import flags
+from apprentice.cli.criterion import CriterionFlags
+from apprentice.cli.expert import ExpertFlags
+from apprentice.cli.flags import each, option
+from apprentice.cli.messages import line
+from apprentice.cli.method import method_named, round_line
+from apprentice.cli.model import ModelFlags
+from apprentice.cli.outputs import plain
+from apprentice.cli.terminal import Answer, bullets, progress, table
+from apprentice.learning.methods import BY_NAME
+from apprentice.report.compare import Attempt, attempts
+from apprentice.results.verdict import bounds, rows
+
+MOST_COLUMNS = 6
+"""With more features than this, only JSON has each method's advantages."""
+
+
+def compare(
+    model: ModelFlags,
+    expert: ExpertFlags,
+    criterion: CriterionFlags,
+    method: Annotated[list[str] | None, each("NAME", "Only this method.")] = None,
+    time_limit: Annotated[float, option("SECONDS", "For each method that takes one.", min=0)] = 10,
+    seed: flags.Seed = 0,
+    as_json: flags.AsJson = False,
+) -> Answer:
+    """Try every method on the same data, in one table.
+
+    \b
+    Example: apprentice compare FrozenLake8x8-v1 demos.csv --discount 0.99
+    """
+    methods = [method_named(name, {}, time_limit=time_limit) for name in method or BY_NAME]
+    demos = expert.recording()
+    with progress("Building the model") as show:
+        mdp = model.build(seed)
+        features = mdp.feature_names
+        tried = attempts(
+            mdp,
+            demos,
+            methods,
+            lambda *reached: show(round_line(*reached)),
+            seed=seed,
+            **expert.keywords(features),
+            **criterion.keywords(features),
+        )
+        data = list(map(_plain, tried))
+    shown = features if len(features) <= MOST_COLUMNS else ()
+    header = "method", "margin", "upper bound", *shown, "rounds", "seconds"
+    notes = [f"{attempt.method}: {note}" for attempt in tried for note in _notes(attempt)]
+    if shown:
+        notes.append("Under each feature is the policy's advantage over the expert.")
+    text = table(header, [_row(attempt, len(shown)) for attempt in tried]) + bullets(notes)
+    return Answer(text, {"methods": data}, int(all(attempt.error for attempt in tried)))
+
+
+def _plain(attempt: Attempt) -> dict[str, Any]:
+    name, seconds, result, error = attempt
+    data = {"method": name, "seconds": seconds, "error": error and line(error)}
+    return data if result is None else data | plain(result)
+
+
+def _notes(attempt: Attempt) -> list[str]:
+    return [str(attempt.error)] if attempt.result is None else list(attempt.result.notes)
+
+
+def _row(attempt: Attempt, features: int) -> list[str]:
+    if (result := attempt.result) is None:
+        return [attempt.method]
+    _, margin, upper = bounds(result)
+    advantages = [f"{row.advantage:.4g}" for row in rows(result)[:features]]
+    effort = f"{len(result.history):,}", f"{attempt.seconds:.2f}"
+    return [attempt.method, f"{margin:.4g}", f"{upper:.4g}", *advantages, *effort]

@@ -1,0 +1,45 @@
+"""`apprentice learn`."""
+
+import apprentice as ap
+from apprentice.cli import flags
+from apprentice.cli.criterion import CriterionFlags
+from apprentice.cli.expert import ExpertFlags
+from apprentice.cli.method import MethodFlags, round_line
+from apprentice.cli.model import ModelFlags
+from apprentice.cli.outputs import OutputFlags
+from apprentice.cli.terminal import Answer, progress
+
+
+def learn(
+    model: ModelFlags,
+    expert: ExpertFlags,
+    criterion: CriterionFlags,
+    method: MethodFlags,
+    outputs: OutputFlags,
+    seed: flags.Seed = 0,
+    as_json: flags.AsJson = False,
+) -> Answer:
+    """Learn a policy that beats the expert on every feature.
+
+    \b
+    Example: apprentice learn FrozenLake8x8-v1 demos.csv --discount 0.99 --out lake.policy
+    """
+    outputs.check([expert.demos])
+    name = method.build().name  # a mistyped method is refused before any slow work
+    demos = expert.recording()
+    with progress("Building the model") as show:
+        mdp = model.build(seed)
+        features = mdp.feature_names
+        show("Learning")
+        result = ap.learn(
+            mdp,
+            demos,
+            method=method.build(features),
+            seed=seed,
+            progress=lambda *reached: show(round_line(name, *reached)),
+            **expert.keywords(features),
+            **criterion.keywords(features),
+        )
+        if outputs.report:
+            show("Writing the report")
+        return outputs.answer(result)
