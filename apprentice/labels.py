@@ -1,4 +1,8 @@
-"""The numbering of an environment's own states and actions."""
+"""An environment's own states and actions: when two are the same, and their numbering.
+
+`plain` puts a label in Python's own types, to be written. `key` goes on to make it hashable, to be
+compared. Everything that reads, writes or looks up a label goes through these two.
+"""
 
 import dataclasses
 import enum
@@ -31,6 +35,29 @@ def key(value: Any) -> Hashable:
     if dataclasses.is_dataclass(value):
         return tuple(key(getattr(value, field.name)) for field in dataclasses.fields(value))
     return value  # type: ignore[no-any-return]
+
+
+def plain(value: Any) -> Any:
+    """The value in Python's own types, with the same key.
+
+    An array becomes a list, and an enum, a set or a dataclass becomes its key.
+    """
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, tuple):
+        return tuple(map(plain, value))
+    if isinstance(value, list):
+        return list(map(plain, value))
+    if isinstance(value, Mapping):
+        return {plain(name): plain(part) for name, part in value.items()}
+    if (simpler := key(value)) is not value:
+        return plain(simpler)
+    raise TypeError(
+        f"A file cannot hold {value!r}, of type {type(value).__name__}. "
+        "Use numbers, text, and tuples, arrays or dicts of those."
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -24,7 +24,7 @@ app = typer.Typer(
 SHOWN = 20
 """The most recommendations that are printed as text."""
 
-Table = Annotated[Path, typer.Argument(help="A table with a row for each option.")]
+TablePath = Annotated[Path, typer.Argument(help="A table with a row for each option.")]
 
 
 class Method(StrEnum):
@@ -34,7 +34,7 @@ class Method(StrEnum):
 
 @app.command("fit")
 def fit_command(
-    table: Table,
+    table: TablePath,
     more: Annotated[Pairs, each("COLUMN", "An objective of which more is better.")] = None,
     less: Annotated[Pairs, each("COLUMN", "An objective of which less is better.")] = None,
     situation: Annotated[str, typer.Option(help="The column that groups the options.")] = (
@@ -95,7 +95,7 @@ def fit_command(
 @app.command("apply")
 def apply_command(
     rule: Annotated[Path, typer.Argument(help="A rule that `choices fit` saved.")],
-    table: Table,
+    table: TablePath,
     situation: Annotated[
         str | None, typer.Option(help="The column that groups the options, if not the rule's.")
     ] = None,

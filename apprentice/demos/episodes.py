@@ -13,10 +13,6 @@ from apprentice.mdp.features import Step
 from apprentice.tables import EMPTY
 
 UNKNOWN = EMPTY
-AFTER_THE_END = (
-    "this step comes after the episode's end. "
-    "Give each episode its own name, and do not record a reset as a step."
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
-from apprentice.demos.episodes import AFTER_THE_END, UNKNOWN, Demonstrations
+from apprentice.demos.episodes import UNKNOWN, Demonstrations
+from apprentice.demos.joins import check_joins
 from apprentice.demos.layout import FLAGS, Layout, Names, open_table
 from apprentice.tables import EMPTY, Column, Faults, Table, cells
 from apprentice.tables.table import FILL
@@ -62,7 +63,7 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
                 _check_adjacent(table.faults, follows, before, next_state)
             else:
                 _check_steps(table.faults, follows, before, step)
-            table.refuse(follows & over.take(before) & ~closing, lambda _: AFTER_THE_END)
+            check_joins(table.faults, np.where(follows & ~closing, before, -1), over)
 
     next_state[before[closing]] = state[closing]
     for flag in flags.values():

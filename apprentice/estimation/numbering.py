@@ -16,7 +16,7 @@ UNLISTED = -2
 Spelling = tuple[Any, ...]
 
 
-def numbers(labels: Labels, values: Sequence[Any]) -> Indices:
+def numbered(labels: Labels, values: Sequence[Any]) -> Indices:
     """Each value's number or UNLISTED, then a last entry that takes UNKNOWN to itself.
 
     A word such as NA is UNKNOWN, unless the model has it as a label.

@@ -11,7 +11,7 @@ from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.demos.joins import Joined, join
 from apprentice.estimation.endings import presumed_endings
 from apprentice.estimation.matching import Match, Records, match, mismatch
-from apprentice.estimation.numbering import UNLISTED, numbers
+from apprentice.estimation.numbering import UNLISTED, numbered
 from apprentice.estimation.scoring import Scored, score
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP, Sparse
@@ -107,8 +107,11 @@ def _up_to(horizon: int | None, demos: Demonstrations) -> Demonstrations:
 
 def _numbered(mdp: MDP, demos: Demonstrations, faults: Faults) -> tuple[Joined, Indices]:
     """The steps, and their actions, in the model's numbering."""
-    states = numbers(mdp.states, demos.states)
-    state, action = states.take(demos.state), numbers(mdp.actions, demos.actions).take(demos.action)
+    states = numbered(mdp.states, demos.states)
+    state, action = (
+        states.take(demos.state),
+        numbered(mdp.actions, demos.actions).take(demos.action),
+    )
     faults.add(state < 0, lambda i: mdp.states.unknown(demos.states[demos.state[i]]))
     faults.add(action < 0, lambda i: mdp.actions.unknown(demos.actions[demos.action[i]]))
     joined = join(demos, states, faults)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from apprentice.arrays import Mask, Vector
 from apprentice.labels import Labels
-from apprentice.mdp.features import FeatureFunction, Step, Table, default_names, tabulate
+from apprentice.mdp.features import FeatureFunction, FeatureTable, Step, default_names, tabulate
 from apprentice.mdp.model import MDP, Outcomes, Sparse
 from apprentice.mdp.validation import check_size, row_scales, validated
 
@@ -148,7 +148,7 @@ def _scaled(matrix: Sparse, scales: Vector | None) -> Sparse:
     return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def _features(given: Any, n_states: int, n_actions: int) -> Table:
+def _features(given: Any, n_states: int, n_actions: int) -> FeatureTable:
     table: Any = (
         sparse.csr_array(given, dtype=np.float64)
         if sparse.issparse(given)
@@ -161,7 +161,7 @@ def _features(given: Any, n_states: int, n_actions: int) -> Table:
         )
     if not table.shape[-1]:
         raise ValueError("`features` has no columns. Give at least one feature.")
-    flat: Table = table.reshape(-1, table.shape[-1]) if table.ndim == 3 else table
+    flat: FeatureTable = table.reshape(-1, table.shape[-1]) if table.ndim == 3 else table
     return flat
 
 

@@ -21,7 +21,7 @@ class Step(NamedTuple):
 
 
 FeatureFunction = Callable[[Step], Any]
-Table: TypeAlias = "Matrix | sparse.csr_array"
+FeatureTable: TypeAlias = "Matrix | sparse.csr_array"
 
 
 def reward_features(step: Step) -> Any:
@@ -57,7 +57,7 @@ def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"feature_{i}" for i in range(count))
 
 
-def weigh(table: Table, weights: Vector) -> Vector:
+def weigh(table: FeatureTable, weights: Vector) -> Vector:
     """Φw. It avoids BLAS, whose rounding depends on the number of threads."""
     product: Vector = (
         np.einsum("ij,j->i", table, weights) if isinstance(table, np.ndarray) else table @ weights
@@ -65,7 +65,7 @@ def weigh(table: Table, weights: Vector) -> Vector:
     return product
 
 
-def total(table: Table, visits: Vector) -> Vector:
+def total(table: FeatureTable, visits: Vector) -> Vector:
     """Φᵀx."""
     product: Vector = (
         np.einsum("ij,i->j", table, visits) if isinstance(table, np.ndarray) else table.T @ visits
@@ -73,7 +73,7 @@ def total(table: Table, visits: Vector) -> Vector:
     return product
 
 
-def dense(table: Table) -> Matrix:
+def dense(table: FeatureTable) -> Matrix:
     return table if isinstance(table, np.ndarray) else table.toarray()
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.labels import Labels
-from apprentice.mdp.features import FeatureFunction, Table, dense, total, weigh
+from apprentice.mdp.features import FeatureFunction, FeatureTable, dense, total, weigh
 from apprentice.named import Named, vector_of
 
 Sparse: TypeAlias = sparse.csr_array
@@ -42,7 +42,7 @@ class MDP:
 
     transitions: Sparse
     """(S·A, S), with pair (s, a) in row s·A + a. Missing mass ends the episode."""
-    features: Table
+    features: FeatureTable
     """Expected features, with a row for each state or for each pair."""
     feature_names: tuple[str, ...]
     start: Vector

@@ -1,7 +1,6 @@
 """A policy as a table that any program can read."""
 
 from apprentice.archive import File
-from apprentice.demos.writing import writable
 from apprentice.mdp.policies import Policy
 from apprentice.tables import Column, write_table
 
@@ -15,5 +14,5 @@ def write_policy(policy: Policy, path: File) -> None:
         )
     columns = policy._columns()
     for name, labels in (("state", policy.states), ("action", policy.actions)):
-        columns[name] = Column(columns[name], list(map(writable, labels)))
+        columns[name] = Column(columns[name], labels.values)
     write_table(path, columns)

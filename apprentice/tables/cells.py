@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from apprentice.labels import plain
+
 MAX_DEPTH = 20
 TRUE, FALSE = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-", "\\n"})
@@ -48,8 +50,9 @@ def whole_numbers(cells: Sequence[Any]) -> list[int] | None:
         text = "\n".join(cells) + "\n"
     except TypeError:
         return None
-    plain = text.count("\n") == len(cells) and _INTEGERS.fullmatch(text)
-    return list(map(int, cells)) if plain else None
+    if text.count("\n") == len(cells) and _INTEGERS.fullmatch(text):
+        return list(map(int, cells))
+    return None
 
 
 def name(cell: Any) -> Any:
@@ -91,24 +94,6 @@ def spell(value: Any) -> str:
     if bare and not re.search(_INNER_FORMULA, value):
         return str(value)
     return re.sub(_INNER_FORMULA, r"\\x3b", repr(value))
-
-
-def plain(value: Any) -> Any:
-    """The value in Python's own types, with a list for an array."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, tuple):
-        return tuple(map(plain, value))
-    if isinstance(value, list):
-        return list(map(plain, value))
-    if isinstance(value, dict):
-        return {plain(field): plain(part) for field, part in value.items()}
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    raise TypeError(
-        f"A table cannot hold {value!r}, of type {type(value).__name__}. "
-        "Use numbers, text, and tuples, arrays or dicts of those."
-    )
 
 
 def _atom(text: str) -> Any:

@@ -1,5 +1,6 @@
 """A column as its distinct cells, so that each is parsed once however often it occurs."""
 
+import itertools
 import re
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apprentice.arrays import Indices
+from apprentice.labels import key
 
 EMPTY = -1
 
@@ -25,13 +27,14 @@ class Column(NamedTuple):
         if isinstance(cells, np.ndarray) and cells.ndim > 1 and cells.dtype.kind in "biuf":
             codes, examples = joint(list(cells.reshape(len(cells), -1).T))
             return cls(codes, list(cells[examples]))
-        if isinstance(cells, pd.Series) or getattr(cells, "ndim", 0) == 1:
-            try:
-                codes, distinct = pd.factorize(cells)
-                return cls(codes, distinct.tolist())
-            except (TypeError, NotImplementedError):  # lists, arrays and dicts have no hash
-                cells = np.where(pd.isna(cells), None, cells)
-        return cls(np.arange(len(cells)), list(cells)).merged()
+        if getattr(cells, "ndim", 0) != 1:
+            cells = np.fromiter(cells, dtype=object, count=len(cells))
+        try:
+            codes, distinct = pd.factorize(cells)
+        except (TypeError, NotImplementedError):  # lists, arrays and dicts have no hash
+            filled = ~np.asarray(pd.isna(cells))
+            return cls(np.where(filled, filled.cumsum() - 1, EMPTY), list(cells[filled]))
+        return cls(codes, distinct.tolist())
 
     @classmethod
     def zipped(cls, parts: Sequence["Column"]) -> "Column":
@@ -41,8 +44,29 @@ class Column(NamedTuple):
         whole = np.all([part.codes != EMPTY for part in parts], axis=0)
         return cls(np.where(whole, codes, EMPTY), tuples)
 
+    @classmethod
+    def chained(cls, parts: Sequence["Column"]) -> "Column":
+        """The columns end to end, with one code for each value."""
+        codes: list[Indices] = []
+        values: list[Any] = []
+        for part in parts:
+            codes.append(part.spread(np.arange(len(part.values)) + len(values), EMPTY))
+            values += part.values
+        return cls(np.concatenate(codes), values).merged()
+
     def cell(self, row: int) -> Any:
         return None if self.codes[row] == EMPTY else self.values[self.codes[row]]
+
+    def take(self, rows: Indices) -> "Column":
+        """These rows, with only the values that occur in them."""
+        codes = self.codes[rows]
+        used = np.bincount(codes + np.int32(1), minlength=len(self.values) + 1)[1:] > 0
+        return Column(codes, self.values).keep(used)
+
+    def keep(self, kept: Any) -> "Column":
+        """With a truth value for each of `values`. The cells of the others become empty."""
+        codes = self.spread(np.where(kept, np.cumsum(kept) - 1, EMPTY), EMPTY)
+        return Column(codes, list(itertools.compress(self.values, kept)))
 
     def spread(self, per_value: Any, empty: Any) -> Any:
         """An array with an entry for each row, from one with an entry for each value."""
@@ -61,7 +85,7 @@ class Column(NamedTuple):
         codes[seen] = np.arange(len(seen))
         if not set(map(type, values)) <= {int, str} or len(set(values)) < len(values):
             known: dict[Hashable, int] = {None: EMPTY}
-            codes[seen] = [known.setdefault(_frozen(value), len(known) - 1) for value in values]
+            codes[seen] = [known.setdefault(key(value), len(known) - 1) for value in values]
             distinct, firsts = np.unique(codes[seen], return_index=True)
             values = [values[first] for first in firsts[distinct != EMPTY].tolist()]
         return Column(codes.take(self.codes), values)
@@ -110,19 +134,3 @@ def _ranks(part: NDArray[Any]) -> tuple[Any, int]:
 
     codes, distinct = pd.factorize(part, use_na_sentinel=False, size_hint=1024)
     return codes, len(distinct)
-
-
-def _frozen(value: Any) -> Hashable:
-    if type(value) in (int, str):
-        return value  # type: ignore[no-any-return]
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return tuple(map(_frozen, value))
-    if isinstance(value, dict):
-        return frozenset((name, _frozen(part)) for name, part in value.items())
-    if isinstance(value, set):
-        return frozenset(value)
-    if isinstance(value, float) and value != value:
-        return None
-    return value if isinstance(value, Hashable) else id(value)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from apprentice.archive import File, replacing
-from apprentice.tables.cells import label, plain, spell
+from apprentice.labels import plain
+from apprentice.tables.cells import label, spell
 from apprentice.tables.columns import Column
 from apprentice.tables.reading import JSON_LINES, PARQUET, need_pyarrow
 from apprentice.tables.table import check_bytes, check_cells

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 import apprentice as ap
 from apprentice.estimation.steps import locate
-from apprentice.labels import key
-from apprentice.tables.cells import plain
+from apprentice.labels import key, plain
 
 SUFFIXES = ["csv", "tsv", "jsonl", "parquet"]
 

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from apprentice.labels import plain
 from apprentice.tables import joint, read_table, write_table
-from apprentice.tables.cells import label, name, plain, spell
+from apprentice.tables.cells import label, name, spell
 
 TEXT = st.text() | st.text("01.,;-=+e'\"()[]{}:\\ \t\nxNA") | st.sampled_from(["true", "inf", "NA"])
 FRACTIONS = st.floats(allow_nan=False).filter(lambda x: not x.is_integer())
