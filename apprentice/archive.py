@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "apprentice.json"
 MAX_BYTES = 16 * 2**30
 """The most that a file may unpack to."""

@@ -9,11 +9,11 @@ from apprentice.cli.flags import each, option
 from apprentice.cli.messages import line
 from apprentice.cli.method import method_named, round_line
 from apprentice.cli.model import ModelFlags
-from apprentice.cli.outputs import plain
 from apprentice.cli.terminal import Answer, bullets, progress, table
 from apprentice.learning.methods import BY_NAME
 from apprentice.report.compare import Attempt, attempts
-from apprentice.results.verdict import bounds, rows
+from apprentice.results.display import summary
+from apprentice.results.rows import rows
 
 MOST_COLUMNS = 6
 """With more features than this, only JSON has each method's advantages."""
@@ -60,7 +60,7 @@ def compare(
 def _plain(attempt: Attempt) -> dict[str, Any]:
     name, seconds, result, error = attempt
     data = {"method": name, "seconds": seconds, "error": error and line(error)}
-    return data if result is None else data | plain(result)
+    return data if result is None else data | summary(result.comparison)
 
 
 def _notes(attempt: Attempt) -> list[str]:
@@ -70,7 +70,7 @@ def _notes(attempt: Attempt) -> list[str]:
 def _row(attempt: Attempt, features: int) -> list[str]:
     if (result := attempt.result) is None:
         return [attempt.method]
-    _, margin, upper = bounds(result)
-    advantages = [f"{row.advantage:.4g}" for row in rows(result)[:features]]
+    margin, upper = result.comparison.certificate
+    advantages = [f"{row.advantage:.4g}" for row in rows(result.comparison)[:features]]
     effort = f"{len(result.history):,}", f"{attempt.seconds:.2f}"
     return [attempt.method, f"{margin:.4g}", f"{upper:.4g}", *advantages, *effort]

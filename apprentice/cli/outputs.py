@@ -1,16 +1,15 @@
-"""The flags that say where a result goes, and its form as JSON."""
+"""The flags that say where a result goes."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.flags import option
 from apprentice.cli.terminal import Answer
-from apprentice.results.display import by_feature
-from apprentice.results.verdict import words
+from apprentice.results.display import summary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,23 +35,4 @@ class OutputFlags:
             (self.report, lambda path: ap.write_report(result, path)),
             (self.policy_table, lambda path: ap.write_policy(result.stationary, path)),
         ]
-        return Answer(str(result), plain(result)).after_writing(*writers)
-
-
-def plain(result: ap.Result) -> dict[str, Any]:
-    verdict, notes = words(result)
-    columns = by_feature(result)
-    return {
-        "method": result.method,
-        "margin": result.margin,
-        "upper_bound": result.upper_bound,
-        "guarantee": float((result.comparison.proven / result.units).min()),
-        "features": [
-            {"name": name} | {key: float(column[i]) for key, column in columns.items()}
-            for i, name in enumerate(result.feature_names)
-        ],
-        "converged": bool(result.converged),
-        "rounds": len(result.history),
-        "verdict": verdict,
-        "notes": list(notes),
-    }
+        return Answer(str(result), summary(result.comparison)).after_writing(*writers)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Annotated
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from apprentice.estimation.clone import Clone
 from apprentice.estimation.control_variates import Luck
 from apprentice.estimation.steps import Steps
 from apprentice.estimation.tails import mean_tail, tail_weights
+from apprentice.stored import Stored
 
 ESTIMATORS = ("model", "mean")
 FOLDS = 5
@@ -21,15 +23,15 @@ MOST_TRIALS = 1_000
 class Estimate:
     """Plain arrays and numbers, so that it can be saved."""
 
-    estimator: str
-    scores: Matrix
+    scores: Annotated[Matrix, Stored("episodes", "features")]
     """A row for each episode. With "mean" it is the paper's s; with "model", s + tail − β·luck."""
-    tail: Vector
+    tail: Annotated[Vector, Stored("features")]
     """The part of the mean that completes cut episodes."""
-    cut: int
+    cut: Annotated[int, Stored(least=0)]
     """How many episodes were cut."""
-    assumed: int
+    assumed: Annotated[int, Stored(least=0)]
     """How many were only presumed to have ended."""
+    estimator: str
 
     @property
     def mean(self) -> Vector:
@@ -51,7 +53,7 @@ def estimate(steps: Steps, estimator: str = "model") -> Estimate:
             tail = mean_tail(clone)
             scores += tails + np.outer(weights / weights.mean(), tail - tails.mean(axis=0))
     cut, assumed = int((~steps.ended).sum()), int(steps.assumed.sum())
-    return Estimate(estimator, scores, tail, cut, assumed)
+    return Estimate(scores, tail, cut, assumed, estimator)
 
 
 def _without_luck(clone: Clone, sums: Matrix) -> tuple[Matrix, Matrix]:

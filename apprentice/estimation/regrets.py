@@ -5,7 +5,9 @@ value for that feature alone, no term is negative. So leaving out a cut episode'
 the worst case for its tail, and it does not matter whether an episode really ended.
 """
 
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
@@ -16,17 +18,19 @@ from apprentice.estimation.tails import best_case, step_limits
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP
 from apprentice.solvers.planning import Planner, duration
+from apprentice.stored import Stored
 
 TOL = 1e-8
 """How far a ceiling may stand above the best value, relative to the feature's reach."""
 
 
-class Regrets(NamedTuple):
-    ceilings: Vector
+@dataclass(frozen=True, eq=False)
+class Regrets:
+    ceilings: Annotated[Vector, Stored("features", most=math.inf)]
     """The true expert's μ is at most its ceiling, less its expected regret."""
-    regrets: Matrix
+    regrets: Annotated[Matrix, Stored("episodes", "features", least=0)]
     """A row for each episode."""
-    best_tail: Vector
+    best_tail: Annotated[Vector, Stored("features")]
     """About how much of that bound is credit for steps after the recordings stop."""
 
 

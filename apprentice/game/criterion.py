@@ -1,18 +1,21 @@
 """What "better" means: the units, the target, and the weights that the adversary may play."""
 
+import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
+from apprentice.stored import Stored
 
 
 @dataclass(frozen=True, eq=False)
 class Criterion:
     """Everything here is in the objectives' own units. Only the margin is divided by `units`."""
 
-    units: Vector
-    targets: Matrix
+    units: Annotated[Vector, Stored("features", least=math.ulp(0))]
+    targets: Annotated[Matrix, Stored("experts", "features")]
     """A row for each expert to beat."""
 
     @property

@@ -1,21 +1,13 @@
 """The Pareto frontier of two features over all policies, by dichotomic search."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
 from apprentice.learning.matrix import SMALL, PolicyMatrix
+from apprentice.results.details import Frontier
 
 FINE = 0.002
 """The search stops at this gap, which is about a pixel."""
-
-
-class Frontier(NamedTuple):
-    points: Matrix
-    """Attained pairs, by rising first feature. Mixtures attain the lines between them."""
-    gap: float
-    """How far the true frontier may lie beyond those lines, as a share of the curve's extent."""
 
 
 def frontier(matrix: PolicyMatrix, pair: tuple[int, int], size: Vector, plans: int) -> Frontier:

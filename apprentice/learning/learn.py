@@ -8,15 +8,18 @@ import numpy as np
 
 from apprentice.arrays import Seed, Vector
 from apprentice.demos.reading import read_demos
-from apprentice.estimation.estimate import ESTIMATORS, estimate
-from apprentice.estimation.steps import locate
+from apprentice.estimation.estimate import ESTIMATORS
+from apprentice.game.criterion import Criterion
 from apprentice.game.exact import Progress
+from apprentice.learning.assembly import assemble
+from apprentice.learning.evidence import Sample
 from apprentice.learning.matrix import PolicyMatrix
 from apprentice.learning.methods import BY_NAME
 from apprentice.learning.problem import Method, Problem
 from apprentice.mdp.model import MDP
 from apprentice.named import Named, units_of
 from apprentice.results.result import Result
+from apprentice.results.run import Run
 from apprentice.solvers.evaluation import evaluate
 from apprentice.solvers.planning import check_tolerance
 
@@ -51,30 +54,19 @@ def learn(
         raise ValueError(f"There is no estimator {estimator!r}. Give {' or '.join(ESTIMATORS)}.")
     check_tolerance(tol)
     solver, scale = _method(method), units_of(units, mdp.feature_names, "feature")
-    steps = None if demos is None else locate(mdp, read_demos(demos))
-    sample = None if steps is None else estimate(steps, estimator)
+    sample = None if demos is None else Sample.of(mdp, read_demos(demos), estimator)
     expert = np.zeros(mdp.n_features) if target is None else mdp.per_feature(target, "target")
-    expert = expert if sample is None else sample.mean
+    expert = expert if sample is None else sample.estimate.mean
+    criterion, steps = Criterion(scale, expert[None]), sample.steps if sample else None
 
-    matrix, scores = PolicyMatrix(mdp, scale), None if sample is None else sample.scores / scale
+    matrix, scores = PolicyMatrix(mdp, scale), sample.estimate.scores / scale if sample else None
     problem = Problem(matrix, expert / scale, steps, scores, tol, progress or (lambda *_: None))
     solution = solver.solve(problem)
     if not solution.converged:
         warnings.warn(" ".join(solution.notes), RuntimeWarning, stacklevel=2)
     apprentice = evaluate(mdp, solution.policy) if solution.row is None else solution.row * scale
     upper = _any_bound(problem, apprentice / scale) if solution.upper is None else solution.upper
-    return Result(
-        feature_names=mdp.feature_names,
-        expert=expert,
-        apprentice=apprentice,
-        units=scale,
-        # The margin is attained, so a bound below it can only be rounding.
-        upper_bound=max(upper, float(((apprentice - expert) / scale).min())),
-        policy=solution.policy,
-        weights=solution.weights,
-        history=solution.history,
-        converged=solution.converged,
-        notes=solution.notes,
+    run = Run(
         method=solver.name,
         settings={
             **(vars(solver) if dataclasses.is_dataclass(solver) else {}),
@@ -83,19 +75,16 @@ def learn(
             "tol": tol,
             "seed": int(seed) if isinstance(seed, int | np.integer) else None,
         },
-        estimate=sample,
+        apprentice=apprentice,
+        # The margin is attained, so a bound below it can only be rounding.
+        upper_bound=max(upper, criterion.margin(apprentice)),
+        weights=solution.weights,
+        history=solution.history,
+        converged=solution.converged,
+        notes=solution.notes,
         shortfall=solution.shortfall,
-        origin={
-            "env": None,
-            "kwargs": {},
-            "max_episode_steps": None,
-            **mdp.origin,
-            "discount": mdp.discount,
-            "horizon": mdp.horizon,
-        },
-        mdp=mdp,
-        steps=steps,
     )
+    return assemble(mdp, solution.policy, criterion, run, [sample])
 
 
 def _method(method: str | Method) -> Method:

@@ -9,7 +9,7 @@ from apprentice.labels import Labels, key
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, FAINT, INK, MUTED, WORSE
 from apprentice.results.result import Result
-from apprentice.results.text import shortened
+from apprentice.wording import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,14 +27,14 @@ def members(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     from matplotlib.colors import LinearSegmentedColormap
 
     canvas.check_result(result)
-    (numbers, expectations), weights = result.details.members, result.policy.weights
+    found, weights = result.details.members(), result.policy.weights
+    numbers, expectations = found.shown, found.expectations
     columns, shown = canvas.tightest(result, MOST_COLUMNS), len(expectations)
     names = [f"member {i}: {_share(weights[i])}" for i in numbers]
     if len(weights) > 1:
         expectations = np.vstack([expectations, result.apprentice])
         names.append(f"mixture of {len(weights):,}")
-    lead = (expectations - result.expert)[:, columns]
-    lead[abs(lead) <= result.comparison.rounding[columns]] = 0
+    lead = result.comparison.settled(expectations - result.expert)[:, columns]
     size = abs(lead).max(axis=0)
 
     ax = canvas.axes(ax, canvas.height_for(len(names)))
@@ -69,7 +69,7 @@ def departures(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     Each bar names the action that it drops the most there, and the one that it takes instead.
     """
     canvas.check_result(result)
-    if (found := result.details.departures) is None:
+    if (found := result.details.departures()) is None:
         raise ValueError(f"{NO_DEMONSTRATIONS} Learn from recorded episodes to see this plot.")
     ax, y = canvas.axes(ax, canvas.height_for(len(found.states))), np.arange(len(found.states))
     if not len(y):

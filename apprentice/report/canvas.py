@@ -7,7 +7,7 @@ import numpy as np
 
 from apprentice.arrays import Indices
 from apprentice.results.result import Result
-from apprentice.results.text import shortened
+from apprentice.wording import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

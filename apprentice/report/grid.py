@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED
-from apprentice.results.maps import blocks, grid_shape
+from apprentice.results.details import blocks, grid_shape
 from apprentice.results.result import Result
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
     canvas.check_result(result)
     if who not in ("apprentice", "expert"):
         raise ValueError(f"`who` must be 'apprentice' or 'expert', not {who!r}.")
-    maps, shape = result.details.maps, grid_shape(result.origin)
+    maps, shape = result.details.maps(), grid_shape(result.origin)
     if maps is None or shape is None:
         raise ValueError(
             "This result's states are not the cells of a grid. Give the env a `grid_shape`, with "

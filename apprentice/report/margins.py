@@ -6,9 +6,9 @@ import numpy as np
 
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED, WORSE
-from apprentice.results.comparison import CONFIDENCE
+from apprentice.results.comparison import CONFIDENCE, Basis
 from apprentice.results.result import Result
-from apprentice.results.verdict import rows
+from apprentice.results.rows import rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +22,7 @@ def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     Past 64 features, it shows those with the least advantage.
     """
     canvas.check_result(result)
-    every = rows(result)
+    every = rows(result.comparison)
     shown = [every[i] for i in canvas.tightest(result, MOST_FEATURES)]
     ax, y = canvas.axes(ax, canvas.height_for(len(shown))), np.arange(len(shown))
     lead, error, proven = np.array(
@@ -39,15 +39,16 @@ def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     ax.barh(y, lead, 0.56, color=np.where(lead < 0, WORSE, APPRENTICE), alpha=0.45, linewidth=0)
     ax.axvline(0, color=EXPERT, linewidth=1.5)
     ax.plot(lead, y, "o", color=APPRENTICE, markersize=4, zorder=3)
-    if result.estimate is not None:
+    if result.comparison.basis not in (Basis.TARGET, Basis.UNTESTED):
         if error.any():
             label = f"{CONFIDENCE:.0%} interval"
             ax.hlines(y, lead - error, lead + error, APPRENTICE, linewidth=1.5, label=label)
+        bound = "proven" if result.comparison.basis is Basis.PROVEN else "at least"
         if near.any():
-            ax.plot(proven[near], y[near], "D", color=INK, markersize=4, label="proven")
+            ax.plot(proven[near], y[near], "D", color=INK, markersize=4, label=bound)
         if not near.all():
             edge = np.full((~near).sum(), low + 0.03 * span)
-            ax.plot(edge, y[~near], "<", color=INK, markersize=4, label="proven, off the scale")
+            ax.plot(edge, y[~near], "<", color=INK, markersize=4, label=f"{bound}, off the scale")
         canvas.legend(ax, 3 if near.all() or not near.any() else 2)
 
     canvas.name_rows(ax, [row.feature for row in shown], 16)

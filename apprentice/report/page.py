@@ -13,13 +13,13 @@ from typing import Any
 from apprentice.archive import File, replacing
 from apprentice.arrays import Mask
 from apprentice.report import behaviour, canvas, grid, margins, plot, tradeoffs
-from apprentice.results import verdict
 from apprentice.results.comparison import CONFIDENCE
+from apprentice.results.details import grid_shape
 from apprentice.results.display import as_html, notes_html, table_html
-from apprentice.results.maps import grid_shape
 from apprentice.results.result import Result
-from apprentice.results.save import as_data
-from apprentice.results.text import shortened
+from apprentice.results.verdict import verdict
+from apprentice.stored import as_json
+from apprentice.wording import shortened
 
 PAGE = """<!doctype html>
 <html lang="en">
@@ -52,31 +52,32 @@ def write_report(result: Result, path: File) -> None:
 
 
 def _summary(result: Result) -> Iterator[str]:
-    guarantee, margin, upper = verdict.bounds(result)
+    c = result.comparison
+    guarantee, (margin, upper) = c.worst(c.at_least), c.certificate
     figures = [
         ("margin", margin, "the worst advantage"),
         ("upper bound", upper, "on any policy's margin"),
     ]
-    if result.estimate is not None:
+    if c.logged:
         figures.insert(0, ("guarantee", guarantee, f"proven, with {CONFIDENCE:.0%} confidence"))
-    yield f'<p class="verdict">{as_html(verdict.words(result).verdict)}</p><dl class="figures">'
+    yield f'<p class="verdict">{as_html(str(verdict(c)))}</p><dl class="figures">'
     for name, value, meaning in figures:
         yield f"<div><dt>{name}</dt><dd><b>{value:.4g}</b>{meaning}</dd></div>"
-    yield f"</dl>{notes_html(result)}"
+    yield f"</dl>{notes_html(c)}"
 
 
 def _sections(result: Result) -> Iterator[str]:
     yield _section("Feature by feature", *_features(result))
     if len(result.feature_names) > 1:
         yield _section("What more of one feature costs", *_tradeoffs(result))
-    if result.details.maps is not None:
-        yield _section("Where the policy goes", *_maps(result, result.details.maps.terminal))
+    if maps := result.details.maps():
+        yield _section("Where the policy goes", *_maps(result, maps.terminal))
     yield _section("What the apprentice does", _members(result), _departures(result))
     yield _section("How it was found", _bounds(result), _record(result))
 
 
 def _features(result: Result) -> Iterator[str]:
-    _, margin, _ = verdict.bounds(result)
+    margin, _ = result.comparison.certificate
     caption = "Larger is better on every feature."
     if (rival := canvas.rival(result)) != "zero":
         caption += f" Beside each bar is the {rival}'s value, then the apprentice's."
@@ -86,11 +87,11 @@ def _features(result: Result) -> Iterator[str]:
         f"Bars of the advantage on each feature. The least is {margin:.4g}.",
         caption,
     )
-    yield f'<div class="scroll" tabindex="0">{table_html(result)}</div>'
+    yield f'<div class="scroll" tabindex="0">{table_html(result.comparison)}</div>'
 
 
 def _tradeoffs(result: Result) -> Iterator[str]:
-    for i, j in result.details.pairs:
+    for i, j in result.details.pairs():
         x, y = result.feature_names[i], result.feature_names[j]
         alt = (
             f"The frontier of {y} against {x}. The apprentice has {result.apprentice[i]:.3g} of "
@@ -102,7 +103,7 @@ def _tradeoffs(result: Result) -> Iterator[str]:
         caption += f" A policy in a blue area beats the {rival} on both features."
     if len(result.feature_names) > 2:
         caption += " The frontier ignores the other features, so the apprentice may lie inside it."
-    costs = (f"<p>{as_html(tradeoffs.cost(result, pair))}</p>" for pair in result.details.pairs)
+    costs = (f"<p>{as_html(tradeoffs.cost(result, pair))}</p>" for pair in result.details.pairs())
     yield f'<div class="aside">{"".join(costs)}<p>{caption}</p></div>'
 
 
@@ -114,13 +115,13 @@ def _maps(result: Result, terminal: Mask) -> Iterator[str]:
     arrows *= "moves" in result.origin
     crosses = " A cross ends the episode." * bool(terminal.any())
     yield f'<p class="lead">{arrows} White cells are not visited.{crosses}</p>'
-    for who in ("expert", "apprentice")[result.estimate is None :]:
+    for who in ("expert", "apprentice")[not result.details.departures() :]:
         alt = f"A map of the {who}'s visits to the {rows} by {columns} grid."
         yield _figure(partial(plot.occupancy, result, who), grid.height_for(shape), alt)
 
 
 def _members(result: Result) -> str:
-    count, shown = len(result.policy.members), len(result.details.members.numbers)
+    count, shown = len(result.policy.members), len(result.details.members().shown)
     caption = "The apprentice is a single policy."
     if count > 1:
         caption = f"The apprentice follows one of {count:,} policies, drawn anew for each episode."
@@ -131,7 +132,7 @@ def _members(result: Result) -> str:
 
 
 def _departures(result: Result) -> str:
-    if (found := result.details.departures) is None or not len(found.states):
+    if (found := result.details.departures()) is None or not len(found.states):
         words = behaviour.NO_DEMONSTRATIONS if found is None else behaviour.NO_DEPARTURES
         return f'<p class="aside">{words}</p>'
     swap = behaviour.swap(result.policy.actions, found.apprentice[0] - found.expert[0])
@@ -146,7 +147,7 @@ def _departures(result: Result) -> str:
 
 
 def _bounds(result: Result) -> str:
-    _, margin, upper = verdict.bounds(result)
+    margin, upper = result.comparison.certificate
     ending = f"The best possible margin lies between {margin:.4g} and {upper:.4g}."
     if f"{margin:.4g}" == f"{upper:.4g}":
         ending = f"The two meet at {margin:.4g}, which is the best possible margin."
@@ -159,12 +160,12 @@ def _bounds(result: Result) -> str:
 def _record(result: Result) -> str:
     origin = {k: v for k, v in result.origin.items() if k not in ("grid_shape", "moves")}
     facts = [
-        *as_data(origin, "the model's origin").items(),
+        *as_json(origin, "the model's origin").items(),
         ("states", len(result.policy.states)),
         ("actions", len(result.policy.actions)),
-        ("episodes", None if result.estimate is None else len(result.estimate.scores)),
+        ("episodes", sum(expert.episodes for expert in result.comparison.logged) or None),
         ("method", result.method),
-        *as_data(result.settings, "the method's settings").items(),
+        *as_json(dict(result.settings), "the method's settings").items(),
     ]
     lines = []
     for name, value in facts:

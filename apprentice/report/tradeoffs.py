@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from apprentice.learning.frontier import Frontier
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED
-from apprentice.results.details import Pair
+from apprentice.results.details import Frontier, Pair
 from apprentice.results.result import Result
-from apprentice.results.text import shortened
+from apprentice.wording import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,10 +26,11 @@ def tradeoff(
     few that were saved.
     """
     canvas.check_result(result)
-    pair, (points, gap) = _curve(result, x, y)
+    pair, curve = _curve(result, x, y)
+    points, gap = curve.points, curve.gap
     ax, rival = canvas.axes(ax), canvas.rival(result)
     expert, apprentice = result.expert[pair], result.apprentice[pair]
-    error = np.nan_to_num(result.comparison.error[pair], posinf=0)
+    error = np.nan_to_num(result.comparison.errors.max(axis=0)[pair], posinf=0)
     seen = np.vstack([points, apprentice, *[expert - error, expert + error] * (rival != "zero")])
     span, size = np.ptp(seen, axis=0), abs(seen).max(axis=0)
     span = np.where(span > 1e-5 * size, span, np.where(size > 0, size / 10, 1))
@@ -72,7 +72,7 @@ def tradeoff(
 def cost(result: Result, pair: Pair) -> str:
     """The two ends of a frontier, in words."""
     x, y = (result.feature_names[i] for i in pair)
-    _, (points, _) = _curve(result, x, y)
+    points = _curve(result, x, y)[1].points
     points = np.where(abs(points) > 1e-6 * abs(points).max(axis=0), points, 0)
     (x_least, y_most), (x_most, y_least) = points[[0, -1]]
     if len(points) == 1:
@@ -89,7 +89,7 @@ def _curve(result: Result, x: str | None, y: str | None) -> tuple[list[int], Fro
     if len(names) == 1:
         raise ValueError(f"A trade-off needs two features, and the only one is {names[0]!r}.")
     if x is None and y is None:
-        x, y = (names[i] for i in details.pairs[0])
+        x, y = (names[i] for i in details.pairs()[0])
     if x not in names or y not in names or x == y:
         raise ValueError(
             f"Name two different features, not {x!r} and {y!r}. The features are "
@@ -97,11 +97,10 @@ def _curve(result: Result, x: str | None, y: str | None) -> tuple[list[int], Fro
         )
     i, j = names.index(x), names.index(y)
     pair = min(i, j), max(i, j)
-    if result.mdp is None and pair not in details.pairs:
-        kept = ", ".join(repr((names[a], names[b])) for a, b in details.pairs)
+    if (found := details.frontier(pair)) is None:
+        kept = ", ".join(repr((names[a], names[b])) for a, b in details.pairs())
         raise ValueError(
             f"A loaded result has no model to plan with, and its file holds the trade-offs of "
             f"{kept} only. For {x!r} and {y!r}, plot the result that ap.learn returns."
         )
-    found = details.frontier(pair)
     return [i, j], found if i < j else Frontier(found.points[::-1, ::-1], found.gap)

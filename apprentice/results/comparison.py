@@ -1,98 +1,197 @@
-"""The apprentice against the expert, in numbers alone: no model, episodes or policy."""
+"""The apprentice against the experts in the user's world, in numbers alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 
-from apprentice.arrays import Mask, Vector
-from apprentice.estimation.bounds import (
-    approximate_means,
-    half_widths,
-    proven_means,
-    samples_needed,
-)
-from apprentice.estimation.estimate import Estimate
-from apprentice.game.exact import default_tolerances
+from apprentice.arrays import Mask, Matrix, Vector
+from apprentice.estimation.expert import Expert
+from apprentice.estimation.measured import Measured
+from apprentice.game.criterion import Criterion
 from apprentice.results.evidence import Evidence
+from apprentice.results.lazy import Lazy
+from apprentice.results.run import Run
 
 CONFIDENCE = 0.95
 """That of the printed result."""
+NOISE = 1e-9
+"""A gain under this share of a feature's size may be the evaluator's rounding."""
+SLACK = 2e-6
+"""The solvers stop this share of a feature's size short of the best, so a tie can look so low."""
+FEW = 5
+"""Fewer episodes than this prove next to nothing, however long they are."""
+
+
+class Basis(StrEnum):
+    """What a verdict rests on."""
+
+    TARGET = "target"
+    PROVEN = "proven"
+    APPROXIMATE = "approximate"
+    HELD_OUT = "held-out"
+    ROLLOUTS = "rollouts"
+    UNTESTED = "untested"
+    """An estimated model, with no evidence from outside it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Every figure that the verdict rests on."""
+    """Every figure that the verdict rests on. A matrix has a row for each expert."""
 
-    expert: Vector
-    apprentice: Vector
-    units: Vector
-    tol: float
-    estimate: Estimate | None
-    evidence: Evidence
+    names: tuple[str, ...]
+    criterion: Criterion
+    run: Run
+    gather: Lazy[Evidence]
+    measured: Measured | None = None
 
     @property
-    def advantage(self) -> Vector:
-        return self.apprentice - self.expert
+    def evidence(self) -> Evidence:
+        return self.gather()
 
-    def lower_bounds(self, confidence: float, approximate: bool = False) -> Vector:
-        """Advantages that all hold over the true expert, with this confidence.
-
-        They are never above the estimated advantages, since lowering a lower bound is safe.
-        """
-        if self.estimate is None:
-            return self.advantage
-        regrets, risk = self.evidence.regrets, 1 - confidence
-        least = proven_means(regrets, risk)
-        if approximate:
-            least = np.maximum(least, approximate_means(regrets, risk))
-        return self.apprentice - np.maximum(self.evidence.ceilings - least, self.expert)
+    @property
+    def logged(self) -> list[Expert]:
+        """The experts who are known by a log."""
+        return [log.expert for log in self.evidence.logs if log]
 
     @cached_property
-    def proven(self) -> Vector:
+    def basis(self) -> Basis:
+        if self.measured:
+            return Basis(self.measured.source)
+        if self.evidence.model.estimated:
+            return Basis.UNTESTED
+        if not self.logged:
+            return Basis.TARGET
+        cut = [e for e in self.logged if e.estimate.cut and e.estimate.estimator == "model"]
+        hopeless = self.worst(self.provable) <= 0 or any(e.episodes < FEW for e in cut)
+        if cut and hopeless and self.worst(self.proven) < 0:
+            return Basis.APPROXIMATE
+        return Basis.PROVEN
+
+    @cached_property
+    def apprentice(self) -> Vector:
+        """The best figures that there are: measured, or else the model's within any time limit."""
+        if self.measured:
+            return self.measured.apprentice
+        limit = self.evidence.limit
+        return limit.apprentice if limit and limit.material else self.run.apprentice
+
+    @cached_property
+    def experts(self) -> Matrix:
+        if self.measured:
+            return self.measured.experts
+        return self._by_expert(lambda expert: expert.mean)
+
+    @property
+    def advantages(self) -> Matrix:
+        return self.apprentice - self.experts
+
+    @cached_property
+    def errors(self) -> Matrix:
+        """Half the width of each advantage's approximate 95% interval, or ∞ if it is unknown."""
+        if self.measured:
+            return self.measured.half_widths((1 - CONFIDENCE) / 2)
+        if self.evidence.model.estimated:
+            return np.full_like(self.experts, np.inf)
+        exact = np.zeros(len(self.names))
+        return np.array([log.expert.error if log else exact for log in self.evidence.logs])
+
+    def lower_bounds(self, confidence: float, approximate: bool = False) -> Matrix:
+        """Advantages that all hold at once in the real world, with this confidence."""
+        if self.measured:
+            return self.measured.lower_bounds(1 - confidence)
+        if self.evidence.model.estimated:
+            return np.full_like(self.experts, -np.inf)
+        risk = (1 - confidence) / max(len(self.logged), 1)
+        upper = self._by_expert(lambda expert: expert.upper(risk, approximate))
+        if limit := self.evidence.limit:
+            # A slight limit mostly fits in the room that the proof leaves beyond the interval.
+            likely = self._by_expert(lambda expert: expert.upper(risk, approximate=True))
+            upper = np.maximum(upper, np.minimum(likely, upper) + limit.allowance)
+        return self.apprentice - upper
+
+    def _by_expert(self, figure: Callable[[Expert], Vector]) -> Matrix:
+        """A figure from each expert's log. A target that was given as numbers stands for itself."""
+        each = zip(self.evidence.logs, self.criterion.targets, strict=True)
+        return np.array([figure(log.expert) if log else target for log, target in each])
+
+    @property
+    def assured(self) -> Vector:
+        """The apprentice's values, less what a time limit could take from its advantage."""
+        limit = self.evidence.limit
+        return self.apprentice - limit.allowance if limit else self.apprentice
+
+    @cached_property
+    def proven(self) -> Matrix:
         return self.lower_bounds(CONFIDENCE)
 
     @cached_property
-    def error(self) -> Vector:
-        """Half the width of each estimate's approximate interval, for sampling error alone."""
-        if self.estimate is None:
-            return np.zeros_like(self.expert)
-        return half_widths(self.estimate.scores, (1 - CONFIDENCE) / 2)
+    def at_least(self) -> Matrix:
+        """The bounds that the verdict states."""
+        if self.basis is Basis.APPROXIMATE:
+            return self.lower_bounds(CONFIDENCE, approximate=True)
+        return self.proven
 
-    @cached_property
-    def step_size(self) -> Vector:
-        return np.maximum(abs(self.evidence.low), abs(self.evidence.high))
+    @property
+    def provable(self) -> Matrix:
+        """The advantages that endless episodes like these would prove, if the estimates hold."""
+        return self.assured - self._by_expert(lambda expert: expert.limit)
 
-    @cached_property
-    def rounding(self) -> Vector:
-        """An advantage within this of 0 is a tie, at the solvers' default tolerance."""
-        size = np.maximum(abs(self.expert), abs(self.apprentice))
-        return 2 * default_tolerances(size, self.spread, self.step_size)
+    def episodes_needed(self) -> float:
+        """How many more episodes each log needs for a proven win, if the estimates hold."""
+        risk = (1 - CONFIDENCE) / len(self.logged)
+        return max(e.episodes_needed(self.assured, risk) - e.episodes for e in self.logged)
+
+    def settled(self, advantages: Matrix) -> Matrix:
+        """With ties made exactly 0. Each feature is judged by its own size, and by no other's."""
+        size = np.maximum(abs(self.experts).max(axis=0), abs(self.apprentice))
+        spread = np.where(self.spread > 0, np.minimum(size, self.spread), 0)
+        noise = NOISE * spread + 1e-13 * np.maximum(size, np.minimum(self.spread, 1e3 * size))
+        tied = (advantages <= noise) & (advantages >= -noise - SLACK * spread)
+        return np.where(tied, 0.0, advantages)
+
+    def worst(self, advantages: Matrix) -> float:
+        """The criterion's margin for these advantages, with a tie made exactly 0."""
+        return self.criterion.worst(self.settled(advantages))
 
     @cached_property
     def spread(self) -> Vector:
         """The scale of each feature's sum, less any offset that every policy collects alike."""
-        low, high, reach = self.evidence.low, self.evidence.high, self.evidence.reach
-        if self.evidence.ends:
-            return reach
-        spread: Vector = reach * np.minimum((high - low) / np.maximum(self.step_size, 1e-300), 1)
+        facts = self.evidence.features
+        if self.evidence.model.ends:
+            return facts.reach
+        largest = np.maximum(np.maximum(abs(facts.low), abs(facts.high)), 1e-300)
+        spread: Vector = facts.reach * np.minimum((facts.high - facts.low) / largest, 1)
         return spread
+
+    @property
+    def constant(self) -> Mask:
+        """The features that are the same for every policy."""
+        low, high = self.evidence.features.low, self.evidence.features.high
+        same: Mask = (low == high) & ((low == 0) | (not self.evidence.model.ends))
+        return same
 
     @cached_property
     def limiting(self) -> Mask:
         """The features whose advantage is the margin."""
-        scaled = self.advantage / self.units
-        margin = float(scaled.min())
-        return scaled <= margin + 1e-3 * abs(margin) + self.rounding / self.units
+        scaled = self.settled(self.advantages).min(axis=0) / self.criterion.units
+        margin = self.worst(self.advantages)
+        limiting: Mask = scaled <= margin + 1e-3 * abs(margin)
+        return limiting
 
-    def provable(self, estimate: Estimate) -> Vector:
-        """The advantages that endless episodes like these would prove, if the estimate holds."""
-        return self.advantage + estimate.tail - self.evidence.best_tail
+    @cached_property
+    def certificate(self) -> tuple[float, float]:
+        """The model's margin and upper bound, with ties made exactly 0."""
+        predicted = self.settled(self.run.apprentice - self.criterion.targets)
+        margin, upper = self.criterion.worst(predicted), self.run.upper_bound
+        stuck = self.constant & (predicted.min(axis=0) == 0)
+        if margin == 0 and (stuck.any() or (self.run.converged and self._gap_is_slack())):
+            upper = 0.0
+        return margin, max(upper, margin)
 
-    def episodes_needed(self, estimate: Estimate) -> float:
-        """How many episodes like these would prove every advantage positive, or ∞."""
-        regrets, needed = self.evidence.regrets, self.evidence.ceilings - self.apprentice
-        # Expect the regrets to keep their shape, around the mean that the estimate implies.
-        mean = regrets.mean(axis=0)
-        shape = np.where(mean > 0, regrets / np.where(mean > 0, mean, 1), 1)
-        return samples_needed(shape * (needed + self.provable(estimate)), needed, 1 - CONFIDENCE)
+    def _gap_is_slack(self) -> bool:
+        size = np.maximum(abs(self.criterion.target), abs(self.run.apprentice))
+        weights = abs(self.run.weights) / (abs(self.run.weights).sum() or 1)
+        return bool(self.run.upper_bound <= SLACK * weights @ (size / self.criterion.units))

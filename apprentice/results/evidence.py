@@ -1,72 +1,70 @@
-"""All that the guarantee and the verdict need of the model and the episodes, as plain data."""
+"""All that the guarantee and the verdict need of the model and the logs, as plain data."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-import numpy as np
-
-from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.estimation.clone import reach
-from apprentice.estimation.regrets import Regrets, regrets
-from apprentice.estimation.steps import Steps
-from apprentice.mdp.features import weigh
-from apprentice.mdp.model import MDP
-from apprentice.mdp.policies import Mixture
-from apprentice.solvers.evaluation import occupancy
-
-SAME = 1e-9
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.estimation.expert import Expert
+from apprentice.stored import Stored
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    ceilings: Vector
-    """The true expert's μ is at most its ceiling, less its expected regret."""
-    regrets: Matrix
-    """A row for each episode, so none without demonstrations. No entry is negative."""
-    best_tail: Vector
-    """About how much of that bound is credit for steps after the recordings stop."""
-    reach: Vector
-    """The scale of each feature's sum over an episode."""
-    low: Vector
+class FeatureFacts:
+    low: Annotated[Vector, Stored("features")]
     """Each feature's least value on one step."""
-    high: Vector
-    twins: Indices
-    """For each feature, the first that is a positive multiple of it, which may be itself."""
+    high: Annotated[Vector, Stored("features")]
+    reach: Annotated[Vector, Stored("features", least=0)]
+    """The scale of its sum over an episode."""
+    twins: Annotated[Indices, Stored("features", below="features")]
+    """The first feature that is a positive multiple of it, which may be itself."""
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFacts:
     ends: bool
     """Whether an episode can end before any horizon."""
     fixed_sum: bool
     """Whether the features' expectations have the same sum under every policy."""
-    untried_pairs: float | None
+    untried_pairs: Annotated[float | None, Stored(least=0, most=1)]
     """The share of an estimated model's allowed pairs that are untried. None for an exact model."""
-    untried_share: float
+    untried_share: Annotated[float, Stored(least=0, most=1 + 1e-9)]
     """The share of the policy's occupancy on those pairs."""
 
-
-def gather(mdp: MDP, steps: Steps | None, policy: Mixture) -> Evidence:
-    """With demonstrations, this plans once for each feature."""
-    n = mdp.n_features
-    found = regrets(steps) if steps else Regrets(np.zeros(n), np.empty((0, n)), np.zeros(n))
-    pairs, share = None, 0.0
-    if mdp.untried is not None:
-        visits = occupancy(mdp, policy)
-        pairs = float(mdp.untried[mdp.allowed].mean())
-        share = float(visits[mdp.untried].sum() / visits.sum())
-    low, high = mdp.feature_range
-    if mdp.outcomes is not None:  # without an estimated model's penalties
-        low, high = mdp.outcomes.features.min(axis=0), mdp.outcomes.features.max(axis=0)
-    sums = weigh(mdp.features, np.ones(n))[mdp.feature_rows(np.flatnonzero(mdp.allowed))]
-    fixed_sum = bool(np.ptp(sums) <= SAME * (high - low).max()) and not mdp.ends
-    return Evidence(*found, reach(mdp), low, high, _twins(mdp), mdp.ends, fixed_sum, pairs, share)
+    @property
+    def estimated(self) -> bool:
+        return self.untried_pairs is not None
 
 
-def _twins(mdp: MDP) -> Indices:
-    """Columns that point the same way keep doing so under a random projection, and no others do."""
-    rng, n = np.random.default_rng(0), mdp.n_features
-    probes = (rng.standard_normal(mdp.allowed.shape) * mdp.allowed for _ in range(4))
-    sketch = np.column_stack([mdp.expectations(probe) for probe in probes])
-    lengths = np.linalg.norm(sketch, axis=1, keepdims=True)
-    sketch /= np.where(lengths > 0, lengths, 1)
-    order = sketch[:, 0].argsort()
-    differs = abs(np.diff(sketch[order], axis=0, prepend=np.inf)).max(axis=1) > SAME
-    twins = np.empty(n, dtype=np.int64)
-    twins[order] = np.minimum.reduceat(order, np.flatnonzero(differs))[differs.cumsum() - 1]
-    return twins
+@dataclass(frozen=True, eq=False)
+class Log:
+    """One expert's recording: what the model makes of it, and its episodes as they were."""
+
+    expert: Expert
+    sums: Annotated[Matrix | None, Stored("recorded", "features")] = None
+    """Each episode's Σ γᵗ φₜ, which owes nothing to the model's transitions. Not in format 1."""
+    lengths: Annotated[Indices | None, Stored("recorded", holds="counts")] = None
+    ended: Annotated[Mask | None, Stored("recorded", holds="flags")] = None
+
+
+@dataclass(frozen=True, eq=False)
+class TimeLimit:
+    """What the env's time limit, which is not in the model, does to the comparison."""
+
+    steps: Annotated[int, Stored(least=1)]
+    share: Annotated[float, Stored(least=0, most=1)]
+    """Of the policy's occupancy, past the limit."""
+    material: bool
+    """If so, the evidence's logs were scored within the limit, and the verdict is about that."""
+    apprentice: Annotated[Vector, Stored("features")]
+    """The policy's feature expectations within the limit."""
+    allowance: Annotated[Vector, Stored("features", least=0)]
+    """If it is not material, how much of each advantage it could take away."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    features: FeatureFacts
+    model: ModelFacts
+    logs: tuple[Log | None, ...]
+    """One for each of the criterion's targets: None where the target was given as numbers."""
+    limit: TimeLimit | None = None

@@ -1,12 +1,11 @@
 """Anything that was saved, by its kind."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from apprentice import archive
 from apprentice.choices import online, rule
-from apprentice.results import restore, save
+from apprentice.results import file
 from apprentice.results.result import Result
 
 
@@ -18,7 +17,7 @@ def load(path: archive.File, *, state: Callable[[Any], Any] | None = None) -> An
     if state is not None and not callable(state):
         raise TypeError(f"`state` must be a function of an observation, not {state!r}.")
     readers: dict[str, archive.Reader[Any]] = {
-        save.KIND: partial(restore.read_result, state=state),
+        file.KIND: lambda data, arrays: Result(*file.read(data, arrays, state)),
         rule.KIND: rule.read_rule,
         online.KIND: online.read_learner,
     }

@@ -2,72 +2,82 @@
 
 import math
 import textwrap
-from typing import TYPE_CHECKING
 
-from apprentice.results.comparison import CONFIDENCE
-from apprentice.results.verdict import bounds, rows, words
-
-if TYPE_CHECKING:
-    from apprentice.results.result import Result
+from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
+from apprentice.results.notes import expert_names, notes
+from apprentice.results.rows import plain, rounded_down, rows, signed
+from apprentice.results.verdict import verdict
+from apprentice.wording import escaped, shortened, text_table
 
 WIDTH = 88
 MOST_ROWS = 100
 LONGEST_NAME = 40
-KEY = (
-    f"± is an approximate {CONFIDENCE:.0%} interval for sampling error. "
-    '"at least" is proven, for all features at once.'
-)
 
 
-def text(result: "Result") -> str:
+def text(c: Comparison) -> str:
     """The table, the margin, the verdict and the notes."""
-    verdict, notes = words(result)
-    lines = [*_table(result), "", figures(result), "", *wrapped(verdict, "")]
-    for note in notes if result.estimate is None else (*notes, KEY):
+    titled, more = columns(c)
+    lines = [text_table(titled, left=[""]), *filter(None, [more]), "", figures(c), ""]
+    lines += wrapped(str(verdict(c)), "")
+    for note in filter(None, (*notes(c), key(c))):
         lines += wrapped(note, "- ")
     return "\n".join(lines)
 
 
-def figures(result: "Result") -> str:
-    guarantee, margin, upper = bounds(result)
-    line = f"margin {margin:.4g}, upper bound {upper:.4g}"
-    if result.estimate is not None:
-        line += f", guarantee {guarantee:.4g} at {CONFIDENCE:.0%} confidence"
-    return line
+def key(c: Comparison) -> str:
+    """What the table's columns mean."""
+    if c.basis in (Basis.TARGET, Basis.UNTESTED):
+        return ""
+    holds = "is proven" if c.basis is Basis.PROVEN else "is approximate too"
+    words = f"± is an approximate {CONFIDENCE:.0%} interval. "
+    words += f'"at least" {holds}, for all features at once.'
+    return f'{words} "predicted" is the advantage in the model.' if c.measured else words
 
 
-def columns(result: "Result") -> tuple[dict[str, list[str]], str]:
+def figures(c: Comparison) -> str:
+    margin, upper = c.certificate
+    certificate = f"margin {plain(margin)}, upper bound {plain(upper)}"
+    bound = f"{plain(rounded_down(c.worst(c.at_least)))} at {CONFIDENCE:.0%} confidence"
+    if c.measured:
+        measured = f"measured margin {plain(c.worst(c.advantages))}, guarantee {bound}"
+        return f"{measured}\nin the model: {certificate}"
+    if c.basis is Basis.UNTESTED:
+        return f"in the model: {certificate}"
+    if c.evidence.limit and c.evidence.limit.material:
+        certificate = (
+            f"with no time limit: {certificate}\nwithin it: margin {plain(c.worst(c.advantages))}"
+        )
+    if c.basis is Basis.TARGET:
+        return certificate
+    kind = "guarantee" if c.basis is Basis.PROVEN else "approximate guarantee"
+    return f"{certificate}, {kind} {bound}"
+
+
+def columns(c: Comparison) -> tuple[dict[str, list[str]], str]:
     """The table's cells under their titles, and a line on any rows that it leaves out."""
-    every, sampled = rows(result), result.estimate is not None
+    every = rows(c)
     worst = sorted(range(len(every)), key=lambda i: every[i].advantage / every[i].unit)
-    shown = [every[i] for i in sorted(worst[:MOST_ROWS])]
-    columns = {
-        "feature": [shortened(row.feature, LONGEST_NAME) for row in shown],
-        "expert": [f"{row.expert:.4g}" for row in shown],
-        "apprentice": [f"{row.apprentice:.4g}" for row in shown],
-        "advantage": [_signed(row.advantage) for row in shown],
-    }
-    if sampled:
-        columns[""] = [f"± {row.error:.2g}" if row.error < math.inf else "± ?" for row in shown]
-        columns["at least"] = [_signed(row.at_least) for row in shown]
+    kept = sorted(worst[:MOST_ROWS])
+    shown = [every[i] for i in kept]
+    titled = {"feature": [shortened(row.feature, LONGEST_NAME) for row in shown]}
+    if len(c.experts) == 1:
+        titled["expert"] = [plain(row.expert) for row in shown]
+    else:
+        names = [shortened(name, LONGEST_NAME) for name in expert_names(c)]
+        for number, (name, values) in enumerate(zip(names, c.experts, strict=True), 1):
+            titled[f"{number}: {name}"] = [plain(value) for value in values[kept]]
+        titled["best"] = [names[best] for best in c.experts.argmax(axis=0)[kept]]
+    titled["apprentice"] = [plain(row.apprentice) for row in shown]
+    titled["advantage"] = [signed(row.advantage) for row in shown]
+    if c.basis not in (Basis.TARGET, Basis.UNTESTED):
+        titled[""] = [f"± {plain(r.error, 2)}" if r.error < math.inf else "± ?" for r in shown]
+        titled["at least"] = [signed(rounded_down(row.at_least)) for row in shown]
+    if c.measured:
+        titled["predicted"] = [signed(row.predicted) for row in shown]
     if any(row.unit != 1 for row in every):
-        columns["unit"] = [f"{row.unit:.4g}" for row in shown]
+        titled["unit"] = [plain(row.unit) for row in shown]
     more = len(every) - len(shown)
-    return columns, f"… and {more:,} more, with no smaller advantage" if more else ""
-
-
-def _table(result: "Result") -> list[str]:
-    padded, (titled, more) = [], columns(result)
-    for title, cells in titled.items():
-        pad = str.ljust if title in ("feature", "") else str.rjust
-        width = max(map(len, (title, *cells)))
-        padded.append([pad(cell, width) for cell in (title, *cells)])
-    lines = ["  ".join(cells) for cells in zip(*padded, strict=True)]
-    return [*lines, more] if more else lines
-
-
-def _signed(number: float) -> str:
-    return f"{number:+.4g}" if number else "0"
+    return titled, f"… and {more:,} more, with no smaller advantage" if more else ""
 
 
 def wrapped(sentences: str, bullet: str) -> list[str]:
@@ -75,14 +85,3 @@ def wrapped(sentences: str, bullet: str) -> list[str]:
         escaped(sentences), WIDTH, initial_indent=bullet, subsequent_indent=" " * len(bullet),
         break_on_hyphens=False,
     )  # fmt: skip
-
-
-def shortened(name: str, longest: int) -> str:
-    """Escaped, and without its middle if it is too long."""
-    name, head, tail = escaped(name), (longest - 1) // 2, longest // 2
-    return name if len(name) <= longest else f"{name[:head]}…{name[-tail:]}"
-
-
-def escaped(words: str) -> str:
-    """Control characters spelt out, so that a name cannot steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in words)

@@ -59,7 +59,7 @@ def test_a_cut_constant_feature_is_no_win(method):
     mdp = ap.from_arrays(np.ones((1, 1, 1)), [[1]], [1], discount=0.99)
     result = ap.learn(mdp, recorded([[(0, 0, None, 0, False)] * 100] * 4), method=method)
     assert result.margin == pytest.approx(0, abs=1e-9)
-    assert result.estimate.tail == pytest.approx([100 * 0.99**100])
+    assert result.comparison.logged[0].estimate.tail == pytest.approx([100 * 0.99**100])
 
 
 @pytest.mark.parametrize("episodes", [1, 2, 20])

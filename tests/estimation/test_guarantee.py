@@ -76,21 +76,10 @@ def test_missing_tails_prove_nothing_with_the_plain_mean(approximate):
 def test_an_assumed_ending_proves_nothing():
     mdp = ap.from_arrays(np.full((1, 1, 1), 0.9), [[1]], [1], discount=1, substochastic=True)
     result = ap.learn(mdp, recorded([[(0, 0, None, None, None)] * 9] * 100))
-    assert result.estimate.assumed == 100
+    assert result.comparison.logged[0].estimate.assumed == 100
     assert result.margin == pytest.approx(1)
     assert result.guarantee(0.5) == pytest.approx(0, abs=1e-6)
     assert "presumes an ending in 100 episodes" in str(result)
-
-
-def test_an_estimated_model_says_so_and_does_not_take_untried_pairs_for_regret():
-    def features(step):
-        return {"goal": step.reward}
-
-    tried = [[(0, 0, 1.0, 1, True)], [(0, 0, 0.0, 2, True)], [(1, 1, 0.0, 2, True)]]
-    mdp = ap.from_demos(recorded(tried), features, discount=0.9)
-    result = ap.learn(mdp, recorded([[(0, 1, 1.0, 1, True)]] * 50))
-    with pytest.warns(UserWarning, match="for this model only"):
-        assert result.guarantee(0.95) == pytest.approx(1 / 3 - 1)
 
 
 @pytest.mark.parametrize("target", [None, [0.5, -1, 0]])

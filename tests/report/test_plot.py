@@ -50,7 +50,8 @@ def test_the_plots_hold_the_results_numbers(lake):
 
 @pytest.mark.parametrize("rounds", [0, 1])
 def test_without_rounds_the_final_bounds_are_drawn(rounds, lake):
-    result = dataclasses.replace(lake, history=lake.history[:rounds], upper_bound=7.0)
+    run = dataclasses.replace(lake.comparison.run, history=lake.history[:rounds], upper_bound=7.0)
+    result = dataclasses.replace(lake, comparison=dataclasses.replace(lake.comparison, run=run))
     found = lines(draw(ap.plot.bounds, result))
     assert (found["margin"][0, 1], found["upper bound"][0, 1]) == (lake.margin, 7)
 
@@ -59,8 +60,7 @@ def test_a_tradeoff_can_be_turned_round(lake):
     found = lines(draw(ap.plot.tradeoff, lake, "safety", "goal"))
     assert found["expert"][0] == pytest.approx(lake.expert[::-1])
     assert found["apprentice"][0] == pytest.approx(lake.apprentice[::-1])
-    best = ap.evaluate(lake.mdp, ap.plan(lake.mdp, [1, 0]))[0]
-    assert found["frontier"][0, 1] == pytest.approx(best)
+    assert found["frontier"][0, 1] == pytest.approx(0.414640, abs=1e-6)  # the best value, by an LP
 
 
 def test_arrows_point_the_way_that_the_policy_goes():
@@ -75,12 +75,12 @@ def test_arrows_point_the_way_that_the_policy_goes():
 def test_a_live_result_draws_any_pair_and_a_loaded_one_names_its_own(tmp_path):
     result = ap.learn(random_mdp(0, features=70))
     assert len(draw(ap.plot.advantage, result).patches) == 64
-    unsaved = next(i for i in range(1, 70) if (0, i) not in result.details.pairs)
+    unsaved = next(i for i in range(1, 70) if (0, i) not in result.details.pairs())
     pair = "feature_0", f"feature_{unsaved}"
     assert draw(ap.plot.tradeoff, result, *pair).get_ylabel() == pair[1]
     result.save(tmp_path / "result")
     loaded = ap.load(tmp_path / "result")
-    assert len(loaded.details.pairs) == 3
+    assert len(loaded.details.pairs()) == 3
     with pytest.raises(ValueError, match="holds the trade-offs of"):
         ap.plot.tradeoff(loaded, *pair)
 

@@ -1,5 +1,3 @@
-import dataclasses
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import apprentice as ap
+from apprentice.learning import details
 from apprentice.mdp.policies import Mixture
-from apprentice.results import details
 from tests.support import dense_expectations, occupancy_polytope, random_mdp
 
 
@@ -30,7 +28,8 @@ def test_the_frontier_is_within_its_gap_of_the_lp(seed, horizon, plans):
     mdp = random_mdp(seed, horizon=horizon, states=8)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(details, "PLANS", plans)
-        points, gap = ap.learn(mdp).details.frontier((0, 1))
+        curve = ap.learn(mdp).details.frontier((0, 1))
+    points, gap = curve.points, curve.gap
     assert (np.diff(points, axis=0) * [1, -1] > 0).all()
     assert all(-1e-6 <= beyond <= gap + 1e-6 for beyond in overshoot(mdp, points))
     assert plans < 40 or gap <= 0.0021
@@ -55,13 +54,13 @@ def test_members_have_their_own_expectations():
     result = ap.learn(mdp)
     own = [dense_expectations(mdp, member.probabilities) for member in result.policy.members]
     assert len(own) > 1
-    assert result.details.members.expectations == pytest.approx(np.array(own))
+    assert result.details.members().expectations == pytest.approx(np.array(own))
 
 
 def test_equally_likely_members_are_sampled_evenly():
     result = ap.learn(random_mdp(1))
     many = Mixture([result.policy.members[0]] * 14, np.array([2] + [1] * 13) / 15)
-    shown = dataclasses.replace(result, policy=many).details.members.numbers
+    shown = details.members(random_mdp(1), many, result.apprentice).shown
     assert shown.tolist() == [0, 1, 3, 5, 7, 9, 11, 13]
 
 
@@ -71,9 +70,10 @@ def test_departures_and_maps_count_the_recorded_steps(horizon):
     mdp = ap.from_gym(env, discount=0.5, horizon=horizon)
     route = iter([0, 0, 0, 2, 1] * 2)  # three bumps, right, and down into the hole
     result = ap.learn(mdp, ap.rollout(env, lambda _: next(route), episodes=2, seed=0))
-    found = result.details.departures
+    found = result.details.departures()
     assert (found.states.tolist(), found.changed.tolist()) == ([0, 1], [6, 2])
-    (apprentice, expert), terminal = result.details.maps
+    maps = result.details.maps()
+    (apprentice, expert), terminal = maps.visits, maps.terminal
     assert apprentice.sum(axis=-1).tolist() == [[1, 0.5, 0.25], [0, 0, 0]]
     assert expert[0, 0].tolist() == [1.75, 0, 0.125, 0]
     assert terminal.tolist() == [[False] * 3, [False, True, True]]
@@ -81,6 +81,6 @@ def test_departures_and_maps_count_the_recorded_steps(horizon):
 
 def test_a_large_grid_is_summed_over_blocks():
     mdp = ap.from_gym(gym.make("FrozenLake-v1", desc=["SF" + "F" * 258 + "G"] * 2), discount=0.9)
-    (visits,), _ = ap.learn(mdp).details.maps
+    (visits,) = ap.learn(mdp).details.maps().visits
     assert visits.shape == (1, 87, 4)
     assert visits.sum() == pytest.approx(10)

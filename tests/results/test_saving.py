@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import apprentice as ap
 from apprentice import archive
 from apprentice.labels import Labels
-from apprentice.results.save import as_data
 from apprentice.results.saved_labels import pack, unpack
+from apprentice.stored import as_json
 from tests.support import random_mdp
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1.result"
@@ -64,7 +64,6 @@ def test_a_result_comes_back_the_same(method, timing, tmp_path):
     _, mdp, demos = lake(**timing)
     result = ap.learn(mdp, demos, method=method, seed=3)
     loaded = reloaded(reloaded(result, tmp_path), tmp_path)
-    assert loaded.mdp is None
     assert str(loaded) == str(result)
     assert loaded.to_frame().equals(result.to_frame())
     assert loaded.guarantee(0.8, approximate=True) == result.guarantee(0.8, approximate=True)
@@ -99,7 +98,7 @@ VALUES = st.recursive(
 @settings(deadline=None, derandomize=True)
 @given(VALUES)
 def test_an_action_keeps_its_type(value):
-    data = as_data(pack(Labels([value], "action")), "labels")
+    data = as_json(pack(Labels([value], "action")), "labels")
     assert repr(unpack(data, "action")[0]) == repr(value)
 
 

@@ -1,4 +1,3 @@
-import dataclasses
 import re
 
 import gymnasium as gym
@@ -6,6 +5,8 @@ import numpy as np
 import pytest
 
 import apprentice as ap
+from apprentice.learning import assembly
+from apprentice.learning.evidence import gather
 from tests.episodes import chain, recorded
 
 
@@ -44,15 +45,15 @@ def test_the_forecast_number_of_episodes_settles_it():
 
 def test_a_tie_with_gains_elsewhere():
     text = said(ap.learn(choice([1, 0], [1, 1], [0, 0], names=["a", "b"]), picks(0)))
+    assert "As good as the expert on a, and proven better on b, by at least" in text
     assert "No policy can do better" in text
-    assert "the policy still gains on b" in text
     assert "± ?" in text
 
 
 def test_an_unreachable_target():
     text = said(ap.learn(GAME, target=[2, 0]))
     assert "No policy can do better than the target" in text
-    assert "negative because no policy reaches the target" in text
+    assert "Next: lower the target" in text
     assert "±" not in text
 
 
@@ -63,9 +64,9 @@ def test_only_the_upper_bound_proves_that_no_policy_is_better():
 
 
 def test_no_expert_and_the_methods_own_notes():
-    text = said(dataclasses.replace(ap.learn(GAME), notes=("It stopped early.",)))
-    assert "There is no expert" in text
-    assert "It stopped early." in text
+    result = ap.learn(GAME, method=ap.methods.Hedge(prior=[1, 2]))
+    assert "There is no expert" in said(result)
+    assert "Under this prior" in said(result)
 
 
 def test_cut_episodes_are_reported():
@@ -93,7 +94,8 @@ def test_an_estimated_model_reports_what_is_untried():
     demos = recorded([[(s, 0, 1.0, s + 1, False) for s in range(10)]])
     result = ap.learn(ap.from_demos(demos, lambda step: [step.reward], discount=0.9), demos)
     assert result.untried_share == pytest.approx(0.9**10)
-    assert "for this model only" in said(result)
+    assert "Nothing is claimed yet" in said(result)
+    assert result.guarantee(0.5) == -np.inf
     assert "35% of the policy's occupancy" in said(result)
     assert ap.learn(chain()).untried_share == 0
 
@@ -112,14 +114,13 @@ def test_many_features_stay_readable(n, shown):
     assert max(map(len, lines)) <= 88
 
 
-def test_plain_data_is_enough_to_print_and_to_guarantee():
+def test_nothing_slow_is_done_until_it_is_needed(monkeypatch):
+    gathered = []
+    monkeypatch.setattr(assembly, "gather", lambda *given: gathered.append(1) or gather(*given))
     result = ap.learn(GAME, picks(0, 1, 1, 0, 0))
-    assert "evidence" not in vars(result)  # nothing slow is done until it is needed
-    bare = dataclasses.replace(result, mdp=None, steps=None, policy=None, gathered=result.evidence)
-    assert str(bare) == str(result)
-    assert bare.guarantee(0.7) == result.guarantee(0.7)
-    for value in *vars(result.evidence).values(), *vars(result.estimate).values():
-        assert isinstance(value, np.ndarray | str | int | float | None)
+    assert (result.margin, gathered) == (pytest.approx(0.6), [])
+    str(result), result.guarantee()
+    assert gathered == [1]
 
 
 def test_a_loose_tolerance_does_not_hide_a_small_margin():

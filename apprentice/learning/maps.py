@@ -1,7 +1,7 @@
 """Occupancies laid out on an environment's grid."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,35 +12,15 @@ from apprentice.labels import key
 from apprentice.learning.matrix import SMALL
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Randomised
+from apprentice.results.details import Maps, blocks, grid_shape
+from apprentice.results.lazy import Lazy
 from apprentice.solvers.evaluation import Evaluator
 
-MAX_SIDE = 128
-"""A larger grid is summed over square blocks of cells."""
 TOL = 1e-3
 """On a large grid, the most that the visits' errors add up to."""
 
 
-class Maps(NamedTuple):
-    visits: NDArray[np.float32]
-    """Discounted visits, as (who, row, column, action): the apprentice, then any expert."""
-    terminal: Mask
-    """The blocks whose cells are entered only to end an episode."""
-
-
-def grid_shape(origin: Any) -> tuple[int, int] | None:
-    match origin.get("grid_shape"):
-        case [int(rows), int(columns)] if min(rows, columns) > 0:
-            return rows, columns
-    return None
-
-
-def blocks(shape: tuple[int, ...], most: int = MAX_SIDE) -> tuple[int, tuple[int, int]]:
-    """The side of a block, and the shape of the grid of blocks, with `most` of them a side."""
-    side = math.ceil(max(shape) / most)
-    return side, (math.ceil(shape[0] / side), math.ceil(shape[1] / side))
-
-
-def maps(mdp: MDP, policy: Randomised, steps: Steps | None) -> Maps | None:
+def maps(mdp: MDP, stationary: Lazy[Randomised], steps: Steps | None) -> Maps | None:
     """None unless the states are cells of a grid."""
     if (shape := grid_shape(mdp.origin)) is None or mdp.states.observe is not None:
         return None
@@ -53,6 +33,7 @@ def maps(mdp: MDP, policy: Randomised, steps: Steps | None) -> Maps | None:
     def pool(per_state: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(block, per_state[placed], math.prod(pooled)).reshape(pooled)
 
+    policy = stationary()
     states = Evaluator(mdp).visits(policy, TOL if mdp.n_states > SMALL else 0)
     flows = (states[..., None] * policy.probabilities).reshape(-1, *mdp.allowed.shape)
     tables: list[NDArray[Any]] = [flows.sum(axis=0)]
@@ -61,7 +42,7 @@ def maps(mdp: MDP, policy: Randomised, steps: Steps | None) -> Maps | None:
         tables.append(recorded.reshape(mdp.allowed.shape) / len(steps.last))
     visits = np.array([np.dstack([pool(column) for column in table.T]) for table in tables])
     terminal = _terminal(mdp)
-    return Maps(visits.astype(np.float32), (pool(terminal) > 0) & (pool(~terminal) == 0))
+    return Maps(visits, (pool(terminal) > 0) & (pool(~terminal) == 0))
 
 
 def _cells(mdp: MDP, shape: tuple[int, int]) -> Indices:

@@ -1,0 +1,55 @@
+"""A policy's advantage on evidence from outside its model."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from apprentice.arrays import Matrix, Vector
+from apprentice.stored import Stored
+
+HELD_OUT, ROLLOUTS = "held-out", "rollouts"
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """The advantage on held-out episodes or on real rollouts, in the features' own units."""
+
+    source: str
+    """"held-out" or "rollouts"."""
+    episodes: Annotated[int, Stored(least=0)]
+    apprentice: Annotated[Vector, Stored("features")]
+    experts: Annotated[Matrix, Stored("experts", "features")]
+    standard_errors: Annotated[Matrix, Stored("experts", "features", least=0, most=math.inf)]
+    """Of the advantage over each expert. It is ∞ where it is unknown."""
+    degrees: Annotated[float, Stored(least=1, most=math.inf)]
+    """Of freedom, for Student's t."""
+    notes: tuple[str, ...] = ()
+    """What the reader should know of this evidence, most important first."""
+
+    @property
+    def expert(self) -> Vector:
+        """With several experts, the best of them on each feature."""
+        best: Vector = self.experts.max(axis=0)
+        return best
+
+    @property
+    def advantage(self) -> Vector:
+        return self.apprentice - self.expert
+
+    @property
+    def error(self) -> Vector:
+        """Half the width of each advantage's approximate 95% interval."""
+        return self.half_widths(0.025)[self.experts.argmax(axis=0), np.arange(len(self.expert))]
+
+    def half_widths(self, risk: float) -> Matrix:
+        """For each expert and feature, with `risk` in one tail."""
+        from scipy.special import stdtrit
+
+        widths: Matrix = max(-stdtrit(self.degrees, risk), 1e-9) * self.standard_errors
+        return widths
+
+    def lower_bounds(self, risk: float) -> Matrix:
+        """Advantages that all hold at once, except with a chance of about `risk`."""
+        return self.apprentice - self.experts - self.half_widths(risk / self.experts.size)

@@ -1,0 +1,176 @@
+"""A result's parts in a file, and back. docs/formats.md describes each."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from apprentice import archive
+from apprentice.estimation.measured import HELD_OUT, ROLLOUTS, Measured
+from apprentice.game.criterion import Criterion
+from apprentice.labels import Labels
+from apprentice.mdp.policies import Deterministic, Member, Mixture, Randomised
+from apprentice.results.comparison import Comparison
+from apprentice.results.details import (
+    Departures,
+    Details,
+    Frontier,
+    Maps,
+    Members,
+    Pair,
+    blocks,
+    grid_shape,
+)
+from apprentice.results.evidence import Evidence, FeatureFacts, Log, ModelFacts, TimeLimit
+from apprentice.results.lazy import Lazy
+from apprentice.results.run import Run
+from apprentice.results.saved_labels import pack, unpack
+from apprentice.stored import Store, Stored, as_json, require
+
+KIND = "result"
+T = TypeVar("T")
+Parts = tuple[Mixture, Comparison, Details, dict[str, Any]]
+
+
+def write(
+    path: archive.File,
+    policy: Mixture,
+    comparison: Comparison,
+    details: Details,
+    origin: dict[str, Any],
+) -> None:
+    # What can be refused comes before what takes time.
+    data = {
+        "features": comparison.names,
+        "states": pack(policy.states),
+        "actions": pack(policy.actions),
+        "state_function": policy.states.observe is not None,
+        "origin": as_json(origin, "the model's origin"),
+        "frontiers": [],
+    }
+    store = Store(data, {"expert": comparison.criterion.target, "policy/weights": policy.weights})
+    store.put("", comparison.run)
+    store.put("", comparison.criterion)
+    for i, member in enumerate(policy.members):
+        table = member.choices if isinstance(member, Deterministic) else member.probabilities
+        store.arrays[f"members/{i}"] = table
+    store.arrays["policy/stationary"] = details.stationary().probabilities
+
+    evidence = comparison.evidence
+    parts = {
+        "features": evidence.features,
+        "model": evidence.model,
+        "limit": evidence.limit,
+        "measured": comparison.measured,
+        "policy": details.members(),
+        "departures": details.departures(),
+        "maps": details.maps(),
+    } | {_log_folder(i): log for i, log in enumerate(evidence.logs)}
+    for folder, part in parts.items():
+        if part is not None:
+            store.put(folder, part)
+    for i, pair in enumerate(details.pairs()):
+        if curve := details.frontier(pair):
+            store.arrays[f"frontiers/{i}"] = curve.points
+            store.data["frontiers"].append({"features": pair, "gap": curve.gap})
+    archive.write(path, KIND, store.data, store.arrays)
+
+
+def read(data: dict[str, Any], arrays: archive.Arrays, state: Callable[[Any], Any] | None) -> Parts:
+    """What `write` was given, with every field checked before it is used."""
+    names, origin = tuple(data["features"]), dict(data["origin"])
+    require(0 < len(names) == len({name for name in names if isinstance(name, str)}), "features")
+    require({"env", "kwargs", "max_episode_steps"} <= origin.keys(), "origin")
+    require(0 <= origin["discount"] <= 1, "discount")
+    require(origin["horizon"] is None or type(origin["horizon"]) is int, "horizon")
+    states = unpack(data["states"], "state", (state or _lost) if data["state_function"] else None)
+    actions = unpack(data["actions"], "action")
+    sizes = {"features": len(names), "states": len(states), "actions": len(actions)}
+    store = Store(data, dict(arrays), sizes)
+    if "targets" not in arrays:
+        _upgrade(store)
+
+    policy, stationary = _policies(store, states, actions, origin["horizon"])
+    sizes |= {"members": len(policy.members), "experts": len(store.arrays["targets"])}
+    if shape := grid_shape(origin):
+        sizes["rows"], sizes["columns"] = blocks(shape)[1]
+    frontiers = _frontiers(store)
+    details = Details(
+        Lazy.of(stationary),
+        Lazy.of(store.get("policy", Members)),
+        Lazy.of(_optional(store, "departures", Departures)),
+        Lazy.of(_optional(store, "maps", Maps) if shape else None),
+        Lazy.of(list(frontiers)),
+        frontiers.get,
+    )
+    return policy, _comparison(store, names), details, origin
+
+
+def _upgrade(store: Store) -> None:
+    """Format 1 has one expert, and names its estimator only among the settings."""
+    store.arrays["targets"] = store.arrays["expert"][None]
+    if store.data.get("episodes"):
+        store.data["episodes"]["estimator"] = store.data["settings"]["estimator"]
+
+
+def _comparison(store: Store, names: tuple[str, ...]) -> Comparison:
+    run, measured = store.get("", Run), _optional(store, "measured", Measured)
+    logs = tuple(_optional(store, _log_folder(i), Log) for i in range(store.sizes["experts"]))
+    require(run.settings["tol"] is None or 0 < run.settings["tol"] < math.inf, "tol")
+    require((run.settings["expert"] == "demonstrations") == any(logs), "expert")
+    require(measured is None or measured.source in (HELD_OUT, ROLLOUTS), "measured")
+    evidence = Evidence(
+        store.get("features", FeatureFacts),
+        store.get("model", ModelFacts),
+        logs,
+        _optional(store, "limit", TimeLimit),
+    )
+    return Comparison(names, store.get("", Criterion), run, Lazy.of(evidence), measured)
+
+
+def _policies(
+    store: Store, states: Labels, actions: Labels, horizon: int | None
+) -> tuple[Mixture, Randomised]:
+    def places(name: str, axes: int) -> tuple[str | int, ...]:
+        """In a model with a horizon, a policy may still ignore the time."""
+        return (horizon, "states") if horizon and store.arrays[name].ndim > axes else ("states",)
+
+    def randomised(name: str) -> Randomised:
+        table = store.array(name, Stored(*places(name, 2), "actions", holds="probabilities"))
+        return Randomised(table, states, actions)
+
+    def member(name: str) -> Member:
+        if store.arrays[name].dtype.kind == "f":
+            return randomised(name)
+        choices = store.array(name, Stored(*places(name, 1), below="actions"))
+        return Deterministic(choices, states, actions)
+
+    weights = store.array("policy/weights", Stored("members", holds="probabilities"))
+    members = [member(f"members/{i}") for i in range(len(weights))]
+    require(len({member.horizon for member in members}) == 1, "members")
+    return Mixture(members, weights), randomised("policy/stationary")
+
+
+def _frontiers(store: Store) -> dict[Pair, Frontier]:
+    found, n = {}, store.sizes["features"]
+    for i, entry in enumerate(store.data["frontiers"]):
+        (x, y), points = entry["features"], store.array(f"frontiers/{i}", Stored("points", 2))
+        require(type(x) is type(y) is int and 0 <= x < y < n, "frontiers")
+        require(len(points) and 0 <= entry["gap"] < math.inf, "frontiers")
+        found[x, y] = Frontier(points, float(entry["gap"]))
+    require(found or n == 1, "frontiers")
+    return found
+
+
+def _optional(store: Store, folder: str, cls: type[T]) -> T | None:
+    return store.get(folder, cls) if store.has(folder) else None
+
+
+def _log_folder(expert: int) -> str:
+    return f"episodes{expert}" if expert else "episodes"
+
+
+def _lost(observation: Any) -> Any:
+    raise ValueError(
+        "This policy's model was built with a state function, which a file cannot hold. "
+        "Give the same function again: ap.load(path, state=function)."
+    )

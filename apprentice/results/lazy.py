@@ -1,0 +1,26 @@
+"""A value that is worked out when it is first needed."""
+
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar
+
+T = TypeVar("T")
+
+
+class Lazy(Generic[T]):
+    """Call it to get `function(*arguments)`. Unlike a closure, it can pass between processes."""
+
+    def __init__(self, function: Callable[..., T], *arguments: Any) -> None:
+        self._job: tuple[Callable[..., T], tuple[Any, ...]] | None = function, arguments
+
+    @classmethod
+    def of(cls, value: T) -> Self:
+        """One that is known already."""
+        known = cls.__new__(cls)
+        known._job, known._value = None, value
+        return known
+
+    def __call__(self) -> T:
+        if self._job is not None:
+            function, arguments = self._job
+            self._value, self._job = function(*arguments), None
+        return self._value

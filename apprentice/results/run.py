@@ -1,0 +1,29 @@
+"""What a method reports of its own work."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from apprentice.arrays import Matrix, Vector
+from apprentice.stored import Stored
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """All of it is about the model, and none about the user's world."""
+
+    method: str
+    settings: dict[str, Any]
+    """The method's own, with `expert`, `estimator`, `tol` and `seed`."""
+    apprentice: Annotated[Vector, Stored("features")]
+    """The policy's feature expectations."""
+    upper_bound: float
+    """No policy has a margin above this."""
+    weights: Annotated[Vector, Stored("features")]
+    """Those that the method ends with, on the features divided by their units."""
+    history: Annotated[Matrix, Stored("rounds", 2, least=-math.inf, most=math.inf)]
+    """After each round, the margin so far and the upper bound so far."""
+    converged: bool
+    notes: tuple[str, ...]
+    shortfall: Annotated[Vector | None, Stored("features", least=0, most=math.inf)] = None
+    """If the method promises one: advantage ≥ best margin · units − shortfall, on each feature."""
