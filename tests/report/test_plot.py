@@ -60,7 +60,7 @@ def test_a_tradeoff_can_be_turned_round(lake):
     found = lines(draw(ap.plot.tradeoff, lake, "safety", "goal"))
     assert found["expert"][0] == pytest.approx(lake.expert[::-1])
     assert found["apprentice"][0] == pytest.approx(lake.apprentice[::-1])
-    assert found["frontier"][0, 1] == pytest.approx(0.414640, abs=1e-6)  # the best value, by an LP
+    assert found["frontier"][0, 1] == pytest.approx(0.068891, abs=1e-6)  # the 4 × 4 lake at γ = 0.9
 
 
 def test_arrows_point_the_way_that_the_policy_goes():
