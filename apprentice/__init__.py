@@ -16,6 +16,7 @@ from apprentice.gym.model import from_gym
 from apprentice.gym.stepping import rollout
 from apprentice.learning import methods
 from apprentice.learning.learn import learn
+from apprentice.mdp.alignment import as_policy
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
@@ -38,6 +39,7 @@ __all__ = [
     "Rule",
     "Step",
     "TabularEnv",
+    "as_policy",
     "check",
     "evaluate",
     "explore",

@@ -12,7 +12,9 @@ import numpy as np
 
 from apprentice.arrays import Seed
 from apprentice.demos.episodes import Demonstrations
+from apprentice.gym.spaces import listed
 from apprentice.mdp.features import Step
+from apprentice.mdp.forms import PolicyLike, as_function, from_table
 from apprentice.mdp.policies import Policy
 from apprentice.mdp.validation import check_timing
 from apprentice.wording import parameter
@@ -26,13 +28,13 @@ MAX_RECORDED_STEPS = 50_000_000
 
 def rollout(
     env: Env,
-    policy: Callable[[Any], Any],
+    policy: PolicyLike,
     *,
     episodes: int,
     seed: Seed = None,
     max_steps: int | None = None,
 ) -> Demonstrations:
-    """Record `policy`, one of ours or any function from observation to action, in `env`.
+    """Record `policy`, in any form that `as_policy` takes, in `env`. A function may be random.
 
     An episode is cut at the env's time limit, the policy's horizon or `max_steps`, whichever
     comes first. With none of them, it is cut after 1,000 steps.
@@ -55,7 +57,7 @@ def rollout(
 
 def play(
     env: Env,
-    policy: Callable[[Any], Any],
+    policy: PolicyLike,
     *,
     seed: Seed = None,
     max_steps: int | None = None,
@@ -66,14 +68,10 @@ def play(
     `watch` is called after every reset and step, so it can grab `env.render()`.
     """
     check_env(env)
-    if not callable(policy):
-        raise TypeError(
-            f"`policy` must be a function from observation to action, not {type(policy).__name__}. "
-            "From a result, pass result.policy or result.stationary."
-        )
+    act = as_function(policy) or _on_spaces(env, policy)
     space = getattr(env, "action_space", None)
-    if isinstance(policy, Policy) and isinstance(space, gym.spaces.Discrete):
-        for action in policy.actions:
+    if isinstance(act, Policy) and isinstance(space, gym.spaces.Discrete):
+        for action in act.actions:
             if action not in space:
                 raise ValueError(
                     f"The policy has the action {action!r}, which is not in the env's {space}. "
@@ -82,12 +80,12 @@ def play(
     if max_steps is not None:
         check_count("max_steps", max_steps, sys.maxsize)
     horizon = own_horizon(env)
-    limits = max_steps, time_limit(env), horizon, getattr(policy, "horizon", None)
+    limits = max_steps, time_limit(env), horizon, getattr(act, "horizon", None)
     length = min((limit for limit in limits if limit), default=DEFAULT_MAX_STEPS)
 
     def episode(state: Any) -> Iterator[Step]:
         for time in range(1, length + 1):
-            action = policy(frozen(state))
+            action = act(frozen(state))
             if isinstance(action, np.ndarray) and not action.ndim:  # as trained models return
                 action = action.item()
             observation, reward, terminated, truncated, info = env.step(frozen(action))
@@ -104,11 +102,23 @@ def play(
     env_seed = int(rng.integers(2**63)) if isinstance(seed, np.random.Generator) else seed
     while True:
         observation, info = env.reset(seed=None if env_seed is None else int(env_seed))
-        if isinstance(policy, Policy):
-            policy.reset(policy_seed)
+        if isinstance(act, Policy):
+            act.reset(policy_seed)
         env_seed = policy_seed = None
         watch(observation, info)
         yield episode(frozen(observation))
+
+
+def _on_spaces(env: Env, table: Any) -> Policy:
+    """A table as a policy, where the env's observations are its rows' numbers."""
+    space = getattr(env, "observation_space", None)
+    if not isinstance(space, gym.spaces.Discrete):
+        raise TypeError(
+            "`policy` must be a function from observation to action, since the env does not "
+            "number its observations. For a table, pass ap.as_policy(mdp, table)."
+        )
+    horizon = len(table) if np.ndim(table) == 3 else None
+    return from_table(table, listed(space, "state"), listed(env.action_space, "action"), horizon)
 
 
 def layers(env: Env) -> list[Env]:

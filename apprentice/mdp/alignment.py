@@ -1,47 +1,72 @@
-"""Any policy or table that a user gives, checked and put in a model's numbering."""
+"""A policy in any form that a user gives, checked and put in a model's numbering."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from apprentice.mdp.forms import PolicyLike, as_function, from_table
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Member, Mixture, Policy, Randomised
-from apprentice.mdp.validation import ROUNDING, reachable
+from apprentice.mdp.validation import reachable
+
+LEAST_CALLS = 1_000
+"""A function is called at least this often, so that one that draws its actions is found out."""
 
 
-def as_mixture(mdp: MDP, policy: Policy | ArrayLike) -> Mixture:
+def as_policy(mdp: MDP, policy: PolicyLike) -> Policy:
+    """A policy in any form as one of ours, which acts on observations and on batches.
+
+    Args:
+        mdp: the model whose states and actions the policy uses.
+        policy: one of ours; (S, A) probabilities, or (H, S, A) with a horizon; an action's number
+            for each state; a dict or a function from each of `mdp.states` to an action; or an
+            object with a Stable-Baselines `predict`, which is asked for its deterministic action.
+    """
+    mixture = as_mixture(mdp, policy)
+    return mixture if isinstance(policy, Mixture) else mixture.members[0]
+
+
+def as_mixture(mdp: MDP, policy: PolicyLike) -> Mixture:
     """The policy as a mixture over the model's own states and actions, using allowed pairs only."""
     if isinstance(policy, Mixture):
         members, weights = policy.members, policy.weights
-    elif isinstance(policy, Deterministic | Randomised):
-        members, weights = (policy,), np.ones(1)
     else:
-        members, weights = (_from_table(mdp, policy),), np.ones(1)
+        members, weights = (_as_member(mdp, policy),), np.ones(1)
     return Mixture([_checked(mdp, _renumbered(mdp, member)) for member in members], weights)
 
 
-def _from_table(mdp: MDP, given: object) -> Member:
-    table, shape = np.asarray(given), mdp.allowed.shape
-    if table.dtype.kind not in "biuf":
-        raise TypeError(
-            f"Expected a policy or a table of numbers, not {type(given).__name__}. For a "
-            "deterministic function, pass its action's number in each state."
-        )
-    if table.shape == shape[:1] and np.isin(table, range(mdp.n_actions)).all():
-        return Deterministic(table, mdp.states, mdp.actions)
-    if table.shape not in (shape, (mdp.horizon, *shape)):
-        raise ValueError(
-            f"A policy's table must be (S, A) = {shape} probabilities, or an action from 0 to "
-            f"{mdp.n_actions - 1} for each state. This one has shape {table.shape}."
-        )
-    sums = table.sum(axis=-1, keepdims=True, dtype=np.float64)
-    sound = (abs(sums[..., 0] - 1) <= ROUNDING) & (table >= 0).all(axis=-1)
-    if not sound.all():
-        place = np.unravel_index(sound.argmin(), sound.shape)
-        raise ValueError(
-            f"The policy's row for state {mdp.states.show(place[-1])} is {table[place]}. "
-            "Each row must hold probabilities that sum to 1."
-        )
-    return Randomised(table / sums, mdp.states, mdp.actions)
+def _as_member(mdp: MDP, policy: PolicyLike) -> Member:
+    if isinstance(policy, Deterministic | Randomised):
+        return policy
+    if (function := as_function(policy)) is not None:
+        return _tabulated(mdp, function)
+    return from_table(policy, mdp.states, mdp.actions, mdp.horizon)
+
+
+def _tabulated(mdp: MDP, function: Callable[[Any], Any]) -> Deterministic:
+    """The function's action in each state. It need have none where the model never goes."""
+    choices, needed = mdp.allowed.argmax(axis=1), reachable(mdp).copy()
+    if mdp.states.default is not None:
+        needed[mdp.states.default] = False
+    repeats = max(2, LEAST_CALLS // mdp.n_states)
+    for number, state in enumerate(mdp.states):
+        try:
+            answers = {mdp.actions.index(function(state)) for _ in range(repeats)}
+        except Exception as error:
+            if not needed[number]:
+                continue
+            raise ValueError(
+                f"The policy failed in state {mdp.states.show(number)}: {error!r}. It must give "
+                "one of `mdp.actions` for each of `mdp.states`."
+            ) from error
+        if len(answers) > 1:
+            raise ValueError(
+                f"The policy gave different actions in state {mdp.states.show(number)}. "
+                "Pass a policy that draws its actions as (S, A) probabilities."
+            )
+        choices[number] = answers.pop()
+    return Deterministic(choices, mdp.states, mdp.actions)
 
 
 def _renumbered(mdp: MDP, policy: Member) -> Member:

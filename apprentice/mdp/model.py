@@ -101,6 +101,11 @@ class MDP:
             return np.minimum(low, expected.min(axis=0)), np.maximum(high, expected.max(axis=0))
         return dense(low).ravel(), dense(high).ravel()
 
+    def feature_array(self) -> Matrix:
+        """Each pair's expected features as a read-only (S, A, n) array, however they were given."""
+        table = dense(self.features).reshape(self.n_states, -1, self.n_features)
+        return np.broadcast_to(table, (self.n_states, self.n_actions, self.n_features))
+
     def feature_rows(self, pairs: Indices) -> Indices:
         """The rows of `features` that hold these pairs."""
         return pairs // self.n_actions if self.features.shape[0] == self.n_states else pairs

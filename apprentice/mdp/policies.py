@@ -1,15 +1,17 @@
 """Policies: they take an environment's own observations and return its own actions."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from apprentice.arrays import Indices, Seed, Vector
 from apprentice.labels import Labels
+from apprentice.mdp.batches import batch_of, stacked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,13 +20,21 @@ NEGLIGIBLE = 1e-12
 """An action less likely than this has no row in a policy's table."""
 MAX_ROWS = 20_000_000
 
+Places = tuple[Indices, ...]
+"""(states,), or (times, states) with a horizon."""
+
 
 class Policy(ABC):
-    """Call `reset` at the start of each episode, then `policy(observation)` at each step."""
+    """Call `reset` at the start of each episode, then `policy(observation)` at each step.
+
+    A batch of observations gives a batch of actions. Each of its rows is an episode of its own.
+    """
 
     def __init__(self, states: Labels, actions: Labels, horizon: int | None) -> None:
         self.states, self.actions, self.horizon = states, actions, horizon
         self._time = 0
+        self._episodes: Indices | None = None
+        """For `predict`: the member and the time of each episode in the last batch."""
 
     @cached_property
     def _rng(self) -> np.random.Generator:
@@ -32,21 +42,70 @@ class Policy(ABC):
         return np.random.default_rng()
 
     def reset(self, seed: Seed = None) -> None:
-        """Begin an episode. As in Gymnasium, seed only the first."""
-        self._time = 0
+        """Begin an episode. As in Gymnasium, give a `seed` only for the first."""
+        self._time, self._episodes = 0, None
         if seed is not None:
             self._rng = np.random.default_rng(seed)
 
     def __call__(self, observation: Any) -> Any:
+        if batch_of(self.states, observation) is not None:
+            return self.predict(observation)[0]
         state = self.states.index(observation)
-        if self._time == self.horizon:
+        self._check_time(self._time)
+        action = self._choose((state,) if self.horizon is None else (self._time, state), self._rng)
+        self._time += 1
+        return self.actions[action]
+
+    def predict(
+        self,
+        observation: Any,
+        state: Indices | None = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, Indices]:
+        """The action, and the `state` for the next call, as in Stable-Baselines.
+
+        Args:
+            observation: one observation, or a batch.
+            state: each episode's member and time, from the last call. By default, the policy
+                remembers them until `reset`.
+            episode_start: whether each observation is the first of its episode.
+            deterministic: take the likeliest action. That is another policy, of which a result
+                promises nothing.
+        """
+        batch = batch_of(self.states, observation)
+        states = np.array([self.states.index(observation)]) if batch is None else batch
+        members, times = self._continued(len(states), state, episode_start)
+        self._check_time(int(times.max(initial=0)))
+        place = (states,) if self.horizon is None else (times, states)
+        chosen = self._choose_batch(members, place, None if deterministic else self._rng)
+        self._episodes = np.array([members, times + 1])
+        action = self.actions[chosen[0]] if batch is None else stacked(self.actions, chosen)
+        return action, self._episodes
+
+    def _continued(self, size: int, state: Indices | None, starts: ArrayLike | None) -> Indices:
+        """The member and the time of each episode, drawn afresh for those that start."""
+        state = self._episodes if state is None else state
+        if state is None or np.shape(state) != (2, size):
+            if state is None and starts is None:
+                self._warn_if_never_reset()
+            state, starts = np.zeros((2, size), dtype=np.intp), True
+        episodes, new = np.array(state), np.broadcast_to(np.asarray(starts, dtype=bool), size)
+        episodes[0, new], episodes[1, new] = self._draw_members(int(new.sum())), 0
+        return episodes
+
+    def _check_time(self, time: int) -> None:
+        if time == self.horizon:
             raise ValueError(
                 f"The policy has used up its horizon of {self.horizon} steps. "
                 "Call policy.reset() at the start of each episode."
             )
-        action = self._choose((state,) if self.horizon is None else (self._time, state), self._rng)
-        self._time += 1
-        return self.actions[action]
+
+    def _draw_members(self, count: int) -> Indices:
+        return np.zeros(count, dtype=np.intp)
+
+    def _warn_if_never_reset(self) -> None:  # noqa: B027 (only a mixture has anything to say)
+        pass
 
     def __repr__(self) -> str:
         horizon = "" if self.horizon is None else f", horizon {self.horizon}"
@@ -74,6 +133,12 @@ class Policy(ABC):
     def _choose(self, place: tuple[int, ...], rng: np.random.Generator) -> int:
         """The action's number at (state,) or at (time, state)."""
 
+    @abstractmethod
+    def _choose_batch(
+        self, members: Indices, places: Places, rng: np.random.Generator | None
+    ) -> Indices:
+        """An action's number for each place. With no `rng`, the likeliest."""
+
 
 class Deterministic(Policy):
     """`choices` holds an action's number for each state: (S,), or (H, S) with a horizon."""
@@ -93,6 +158,11 @@ class Deterministic(Policy):
     def _choose(self, place: tuple[int, ...], rng: np.random.Generator) -> int:
         return int(self.choices[place])
 
+    def _choose_batch(
+        self, members: Indices, places: Places, rng: np.random.Generator | None
+    ) -> Indices:
+        return self.choices[places]
+
 
 class Randomised(Policy):
     """`probabilities` is (S, A), or (H, S, A) with a horizon. It draws an action at each step."""
@@ -108,6 +178,16 @@ class Randomised(Policy):
 
     def _choose(self, place: tuple[int, ...], rng: np.random.Generator) -> int:
         return _draw(self.probabilities[place], rng)
+
+    def _choose_batch(
+        self, members: Indices, places: Places, rng: np.random.Generator | None
+    ) -> Indices:
+        rows = self.probabilities[places]
+        if rng is None:
+            return np.asarray(rows.argmax(axis=1))
+        cumulative = rows.cumsum(axis=1)
+        drawn = rng.random((len(rows), 1)) * cumulative[:, -1:]
+        return np.asarray((cumulative <= drawn).sum(axis=1))
 
 
 Member = Deterministic | Randomised
@@ -153,6 +233,28 @@ class Mixture(Policy):
                 "start of every episode, or use result.stationary, which needs no reset."
             )
         return self._member._choose(place, rng)
+
+    def _choose_batch(
+        self, members: Indices, places: Places, rng: np.random.Generator | None
+    ) -> Indices:
+        chosen = np.zeros(len(members), dtype=np.intp)
+        for number in np.unique(members):
+            own = members == number
+            own_places = tuple(axis[own] for axis in places)
+            chosen[own] = self.members[number]._choose_batch(members[own], own_places, rng)
+        return chosen
+
+    def _draw_members(self, count: int) -> Indices:
+        return self._rng.choice(len(self.members), count, p=self.weights / self.weights.sum())
+
+    def _warn_if_never_reset(self) -> None:
+        if self._member is None:
+            warnings.warn(
+                "A mixed policy keeps its member until it is told of a new episode. Pass "
+                "`episode_start`, call policy.reset(), or use result.stationary.",
+                RuntimeWarning,
+                stacklevel=4,
+            )
 
 
 def _places(listed: NDArray[np.bool_], axes: tuple[str, ...]) -> dict[str, Any]:

@@ -1,16 +1,24 @@
 """A policy as a table that any program can read."""
 
 from apprentice.archive import File
+from apprentice.mdp.alignment import as_policy
+from apprentice.mdp.forms import PolicyLike
+from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Policy
 from apprentice.tables import Column, write_table
 
 
-def write_policy(policy: Policy, path: File) -> None:
-    """Save the table of `policy.to_frame()` as .csv, .tsv, .jsonl or .parquet."""
+def write_policy(policy: PolicyLike, path: File, *, mdp: MDP | None = None) -> None:
+    """Save the table of `policy.to_frame()` to a `path` in .csv, .tsv, .jsonl or .parquet.
+
+    With an `mdp` to list the states, `policy` may be in any form that `as_policy` takes.
+    """
+    if mdp is not None:
+        policy = as_policy(mdp, policy)
     if not isinstance(policy, Policy):
         raise TypeError(
             f"Expected a policy, not {type(policy).__name__}. From a result, pass "
-            "result.stationary or result.policy."
+            "result.stationary or result.policy. With a table or a function, pass `mdp` too."
         )
     columns = policy._columns()
     for name, labels in (("state", policy.states), ("action", policy.actions)):

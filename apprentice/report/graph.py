@@ -3,11 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from apprentice.labels import key
+from apprentice.mdp.forms import PolicyLike
 from apprentice.mdp.model import MDP
-from apprentice.mdp.policies import Policy
 from apprentice.solvers.evaluation import occupancy
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ NEGLIGIBLE = 1e-12
 MAX_EDGES = 2_000_000
 
 
-def to_networkx(mdp: MDP, policy: Policy | ArrayLike) -> "nx.DiGraph[Any]":
+def to_networkx(mdp: MDP, policy: PolicyLike) -> "nx.DiGraph[Any]":
     """The states that `policy` visits and the steps between them, with discounted counts.
 
     A node has `visits`, the steps taken from it, and `start`, its chance of being the first.

@@ -1,11 +1,12 @@
 """A policy's occupancy, which gives all of its feature expectations at once."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.mdp.alignment import as_mixture
 from apprentice.mdp.features import total
+from apprentice.mdp.forms import PolicyLike
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Member, Policy, Randomised
 from apprentice.solvers import kernels
@@ -15,15 +16,15 @@ from apprentice.solvers.planning import ROUNDING, duration
 MAX_REFINEMENTS = 50
 
 
-def evaluate(mdp: MDP, policy: Policy | ArrayLike) -> Vector:
+def evaluate(mdp: MDP, policy: PolicyLike) -> Vector:
     """The feature expectations μ = E[Σ γᵗ φₜ], in the order of `mdp.feature_names`.
 
-    `policy` may also be a table: (S, A) probabilities, or an action's number for each state.
+    `policy` may be in any form that `as_policy` takes.
     """
     return mdp.expectations(occupancy(mdp, policy))
 
 
-def occupancy(mdp: MDP, policy: Policy | ArrayLike) -> Matrix:
+def occupancy(mdp: MDP, policy: PolicyLike) -> Matrix:
     """Discounted visits to each pair, as (S, A)."""
     mixture = as_mixture(mdp, policy)
     pairs = np.zeros(mdp.allowed.shape)
