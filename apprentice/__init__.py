@@ -1,9 +1,8 @@
 """Apprenticeship learning: a policy that beats its demonstrator on every feature."""
 
 from apprentice import regret
-from apprentice.choices.fit import fit
 from apprentice.choices.online import OnlineLearner
-from apprentice.choices.rule import Rule, performance
+from apprentice.choices.rule import Rule
 from apprentice.choices.table import read_choices
 from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.reading import read_demos
@@ -29,6 +28,7 @@ from apprentice.results.load import load
 from apprentice.results.result import Result
 from apprentice.solvers.evaluation import evaluate
 from apprentice.solvers.planning import plan
+from apprentice.tasks.fit import fit, performance
 
 __all__ = [
     "MDP",

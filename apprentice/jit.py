@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache, cached_property
 from itertools import pairwise
+from types import FunctionType
 from typing import Any
 
 log = logging.getLogger("apprentice")
@@ -34,6 +35,13 @@ class Kernel:
         kernel.liberties.add("reassoc")
         return kernel
 
+    @classmethod
+    def strict(cls, function: Callable[..., Any]) -> "Kernel":
+        """A kernel that rounds each operation as written, so that ties fall alike everywhere."""
+        kernel = cls(function)
+        kernel.liberties.clear()
+        return kernel
+
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(*arguments)
 
@@ -43,10 +51,18 @@ class Kernel:
 
         _announce_compilation()
         options = {"nogil": True, "fastmath": self.liberties, "error_model": "numpy"}
+        options["inline"] = "always"
+        function = self._linked()
         try:
-            return numba.njit(self.function, cache=True, **options)
+            return numba.njit(function, cache=True, **options)
         except RuntimeError:  # no folder is writable, so compile in each process
-            return numba.njit(self.function, **options)
+            return numba.njit(function, **options)
+
+    def _linked(self) -> Callable[..., Any]:
+        """The function, with the kernels that it calls in their compiled form."""
+        code, scope = self.function.__code__, self.function.__globals__
+        called = {n: scope[n].compiled for n in code.co_names if isinstance(scope.get(n), Kernel)}
+        return FunctionType(code, scope | called) if called else self.function
 
     def over(self, blocks: list[Block], *arguments: Any) -> list[Any]:
         """Call `kernel(*block, *arguments)` on each block, and return the results in order."""

@@ -28,7 +28,7 @@ class Stored:
     """An array's shape, or none for a number, and the range of the values, finite by default.
 
     An axis is a length, or a name that stands for the same length wherever it occurs. Indices
-    are `below` such a name. The last axis of probabilities sums to 1.
+    are `below` such a name. The last axis of probabilities sums to 1. NaN needs `unknown`.
     """
 
     def __init__(
@@ -38,7 +38,9 @@ class Stored:
         most: float = LARGEST,
         holds: Literal["numbers", "counts", "flags", "probabilities"] = "numbers",
         below: str | None = None,
+        unknown: bool = False,
     ) -> None:
+        self.unknown = unknown
         self.shape, self.least, self.most, self.holds, self.below = shape, least, most, holds, below
 
     def checked(self, array: NDArray[Any], name: str, sizes: dict[str, int]) -> NDArray[Any]:
@@ -51,7 +53,8 @@ class Stored:
             raise ValueError(f"{name} has shape {array.shape}, not {self.shape}")
         least = self.least if self.holds == "numbers" and not self.below else 0
         most = sizes[self.below] - 1 if self.below else self.most
-        require(not array.size or least <= float(array.min()) <= float(array.max()) <= most, name)
+        known = array[~np.isnan(array)] if self.unknown else array
+        require(not known.size or least <= float(known.min()) <= float(known.max()) <= most, name)
         if self.below or self.holds == "counts":
             require(array.dtype.kind in "iu", name)
             return array

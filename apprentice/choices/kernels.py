@@ -1,28 +1,16 @@
-"""Eq. 5 over ragged option sets, compiled. Importing this module loads numba.
+"""Eq. 5 over ragged option sets, compiled.
 
 Fitting and applying both choose by `best_option`. It adds in a fixed order, with no fused
 multiply-add, so a near tie falls the same way in any batch, in any row order and on any machine.
 """
 
-from collections.abc import Callable
-from typing import TypeVar, cast
-
-import numba
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
-
-Function = TypeVar("Function", bound=Callable[..., object])
-
-
-def _compiled(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True, inline="always"))
-    except RuntimeError:  # no folder is writable, so compile in each process
-        return cast(Function, numba.njit(function, nogil=True, inline="always"))
+from apprentice.jit import Kernel
 
 
-@_compiled
+@Kernel.strict
 def _compare(options: Matrix, a: int, b: int) -> float:
     """Positive if option a is lexicographically above b, and 0 if they are the same."""
     for i in range(options.shape[1]):
@@ -31,7 +19,7 @@ def _compare(options: Matrix, a: int, b: int) -> float:
     return 0.0
 
 
-@_compiled
+@Kernel.strict
 def best_option(options: Matrix, first: int, last: int, weights: Vector) -> int:
     """The row in [first, last) of greatest weights·row; of several, the lexicographically greatest.
 
@@ -50,7 +38,7 @@ def best_option(options: Matrix, first: int, last: int, weights: Vector) -> int:
     return best
 
 
-@_compiled
+@Kernel.strict
 def mean_advantage(options: Matrix, offsets: Indices, scores: Matrix, weights: Vector) -> Vector:
     """The mean over the situations of the best option, less the mentor's score."""
     total = np.zeros(options.shape[1])
@@ -61,7 +49,7 @@ def mean_advantage(options: Matrix, offsets: Indices, scores: Matrix, weights: V
     return total / len(scores)
 
 
-@_compiled
+@Kernel.strict
 def mixture(options: Matrix, offsets: Indices, weights: Matrix, shares: Vector) -> Vector:
     """Each option's probability, when row j of `weights` chooses with probability `shares[j]`.
 
@@ -85,8 +73,8 @@ def mixture(options: Matrix, offsets: Indices, weights: Matrix, shares: Vector) 
     return result
 
 
-@_compiled
-def reach(options: Matrix, offsets: Indices, scores: Matrix) -> Matrix:
+@Kernel.strict
+def distances(options: Matrix, offsets: Indices, scores: Matrix) -> Matrix:
     """max |option − score| in each situation, on each objective: the size of M's entries."""
     result = np.zeros(scores.shape)
     for t in range(len(scores)):

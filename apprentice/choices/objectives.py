@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
-from apprentice.named import LARGEST, Named, units_of, vector_of
+from apprentice.game.criterion import Criterion
+from apprentice.named import Named, units_of, vector_of
+from apprentice.wording import parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,11 @@ class Objectives:
     def __len__(self) -> int:
         return len(self.names)
 
+    @cached_property
+    def criterion(self) -> Criterion:
+        """Rows here are advantages already, so the target is 0."""
+        return Criterion(self.units, np.zeros((1, len(self))))
+
     @property
     def less(self) -> list[str]:
         return [name for name, sign in zip(self.names, self.signs, strict=True) if sign < 0]
@@ -61,7 +69,9 @@ class Objectives:
         same = isinstance(given, int | float | np.number)
         bound = self.vector(np.full(len(self), given) if same else given, "bound")
         if bound.min() < 0:
-            raise ValueError(f"`bound` is a distance, so it cannot be {bound.min():g}.")
+            raise ValueError(
+                f"{parameter('bound')} is a distance, so it cannot be {bound.min():g}."
+            )
         return bound
 
     def check_within(self, bound: Vector, distances: Vector) -> None:
@@ -70,8 +80,16 @@ class Objectives:
             i = past.argmax()
             raise ValueError(
                 f"An option differs from the mentor's score by {distances[i]:g} on "
-                f"{self.names[i]!r}, but `bound` allows {bound[i]:g}. Give a larger bound."
+                f"{self.names[i]!r}, but {parameter('bound')} allows {bound[i]:g}. Raise it."
             )
+
+    def places_in(self, names: Sequence[str], what: str) -> list[int]:
+        """Where each objective is among a task's `names`. Unnamed objectives go by position."""
+        if set(names) == set(self.names):
+            return [names.index(name) for name in self.names]
+        if self.names == Objectives.of(len(names)).names:
+            return list(range(len(names)))
+        raise ValueError(f"{what} {list(names)}, but the objectives are {list(self.names)}.")
 
     def columns(self, given: Any, what: str) -> Matrix:
         """Numbers with a column for each objective. A DataFrame's are found by their names."""
@@ -82,7 +100,7 @@ class Objectives:
                 raise ValueError(
                     f"{what} has the columns {labels}, but the objectives are {list(self.names)}."
                 )
-        matrix = numbers(given, what)
+        matrix = as_floats(given, what)
         if matrix.ndim != 2 or matrix.shape[1] != len(self) or not len(matrix):
             raise ValueError(
                 f"{what} has shape {matrix.shape}. It needs at least one row, and a column for "
@@ -101,13 +119,8 @@ def column_names(given: Any) -> list[str]:
     return labels if all(isinstance(label, str) for label in labels) else []
 
 
-def numbers(given: Any, what: str) -> Matrix:
+def as_floats(given: Any, what: str) -> Matrix:
     try:
         return np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{what} is not an array of numbers: {error}") from None
-
-
-def in_range(values: Matrix) -> bool:
-    """False for NaN too."""
-    return bool(values.min() >= -LARGEST and values.max() <= LARGEST)

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from apprentice import archive
-from apprentice.arrays import Matrix, Vector
-from apprentice.choices.contexts import Situation
+from apprentice.arrays import Vector
 from apprentice.choices.objectives import Objectives
-from apprentice.choices.sample import as_options, distribution
+from apprentice.choices.options import Options, as_situation
+from apprentice.choices.situations import Situation, Weightings
 from apprentice.game.adversaries import Name, Opponent, check_adversary
 from apprentice.game.loop import Round, respond, settle
 from apprentice.named import Named
+from apprentice.wording import parameter
 
 KIND = "learner"
 
@@ -23,8 +23,15 @@ KIND = "learner"
 class OnlineLearner:
     """Keeps `advantage` ≥ −`shortfall` on every objective, whatever the situations (Theorem 5).
 
-    `objectives` is their number or their names. A `prior`, or adversary="hedge", needs the
-    `horizon`, and a `bound` on |option − mentor's score|: one number, or one for each objective.
+    This is Algorithm 3 of Agarwal et al., "Robust Multi-objective Learning with Mentor Feedback".
+
+    Args:
+        objectives: their number or their names.
+        units: how much of each objective counts as 1.
+        prior: a mass for each objective. One with more mass has a smaller shortfall.
+        adversary: "adahedge", or "hedge" at the paper's rate.
+        horizon: the number of rounds. A prior, or adversary="hedge", needs it and the bound.
+        bound: on |choice − mentor's score|: one number, or one for each objective.
     """
 
     def __init__(
@@ -40,8 +47,9 @@ class OnlineLearner:
         check_adversary(adversary, prior)
         if (prior is not None or adversary == "hedge") and (horizon is None or bound is None):
             raise ValueError(
-                "A prior, or adversary='hedge', needs `horizon`, the number of rounds, and "
-                "`bound`, the most by which an option can differ from the mentor's score."
+                f"A prior, or {parameter('adversary', 'hedge')}, needs {parameter('horizon')}, the "
+                f"number of rounds, and {parameter('bound')}, the most by which an option can "
+                "differ from the mentor's score."
             )
         self.horizon = None if horizon is None else operator.index(horizon)
         if self.horizon is not None and self.horizon < 1:
@@ -58,7 +66,7 @@ class OnlineLearner:
         """The total gain over the mentor so far, on each objective, in its own units."""
         self._earned = 0.0
         """Σ qₜ·lossₜ, the right side of Eq. 23."""
-        self._pending: tuple[Matrix, Round[Vector]] | None = None
+        self._pending: tuple[Situation, Round[Vector]] | None = None
 
     @property
     def weights(self) -> Vector:
@@ -74,35 +82,40 @@ class OnlineLearner:
         """
         return (self._opponent.regret + max(0.0, -self._earned)) * self._objectives.units
 
-    def choose(self, matrix: ArrayLike) -> Vector:
-        """A probability for each row. A situation that is never observed counts for nothing."""
-        from apprentice.choices.kernels import mixture
+    def choose(self, matrix: Any) -> Any:
+        """Decide, as a rule does. A situation that is never observed counts for nothing.
 
+        Args:
+            matrix: a row for each option, a model, or `roads.between(a, b)`.
+        """
         if self.rounds == self.horizon:
             raise ValueError(
                 f"All {self.horizon:,} rounds of the horizon are played, and the guarantee covers "
                 "no more. Start a new learner, with a longer horizon."
             )
         self._pending = None  # so that a refused matrix is not mistaken for the one before
-        options = as_options(matrix, self._objectives).copy()
-        move = respond(self._opponent, Situation(options, self._objectives.units))
-        self._pending = options, move
-        return mixture(options, np.array([0, len(options)]), move.choice[None], np.ones(1))
+        situation, units = as_situation(matrix, self._objectives), self._objectives.units
+        move = respond(self._opponent, Weightings(situation.respond, units, units))
+        self._pending = situation, move
+        return situation.decide(move.choice[None], np.ones(1))
 
-    def observe(self, *, choice: Any = None, score: Named | None = None) -> None:
-        """End the round with the mentor's `choice`, an index or a distribution, or its `score`."""
+    def observe(self, *, choice: Any = None, score: Named | None = None, demos: Any = None) -> None:
+        """End the round with what the mentor did, in one of three forms.
+
+        Args:
+            choice: an option's index or a distribution; a policy for a model; a route for a trip.
+            score: the mentor's value on each objective.
+            demos: a recording of the mentor in the model.
+        """
         if self._pending is None:
-            raise ValueError("There is no situation to observe. Call choose(matrix) first.")
-        if (choice is None) == (score is None):
-            raise ValueError("Give exactly one of the mentor's `choice` and its `score`.")
-        (options, move), own = self._pending, self._objectives
-        if score is None:
-            chosen = distribution(choice, len(options), "The mentor's choice")
-            mentor = (chosen[:, None] * options).sum(axis=0)
-        else:
-            mentor = own.vector(score, "score")
+            raise ValueError("There is no situation to observe. Call choose first.")
+        if sum(given is not None for given in (choice, score, demos)) != 1:
+            raise ValueError("Give exactly one of the mentor's `choice`, `score` and `demos`.")
+        (situation, move), own = self._pending, self._objectives
+        mentor = situation.score(choice, demos) if score is None else own.vector(score, "score")
         if self._bound is not None:
-            own.check_within(self._bound, abs(options - mentor).max(axis=0))
+            taken = abs(move.row * own.units - mentor)
+            own.check_within(self._bound, np.maximum(situation.distance(mentor), taken))
         settle(self._opponent, move, mentor / own.units)
         loss = move.row - mentor / own.units
         self.advantage = self.advantage + loss * own.units
@@ -115,14 +128,20 @@ class OnlineLearner:
         return f"<OnlineLearner after {self.rounds:,} rounds, with advantage {totals}>"
 
     def save(self, path: archive.File) -> None:
-        """`ap.load` resumes it bit for bit, between `choose` and `observe` too."""
+        """Write a file from which `ap.load` resumes it bit for bit.
+
+        Between `choose` and `observe`, a matrix is saved too. For a model or a trip, call `choose`
+        again after loading: it gives the same answer.
+        """
+        situation = self._pending[0] if self._pending else None
+        matrix = situation.matrix if isinstance(situation, Options) else None
         data = {
             **self._objectives.data, "adversary": self._adversary, "horizon": self.horizon,
             "rounds": self.rounds, "earned": self._earned,
         }  # fmt: skip
         arrays = {
             "advantage": self.advantage, "state": self._opponent.state, "prior": self._prior,
-            "bound": self._bound, "pending": self._pending[0] if self._pending else None,
+            "bound": self._bound, "pending": matrix,
         }  # fmt: skip
         archive.write(path, KIND, data, {k: v for k, v in arrays.items() if v is not None})
 

@@ -1,11 +1,22 @@
-"""Perf (Eq. 1) on a sample, objective by objective."""
+"""Perf (Eq. 1) on a sample, objective by objective, and how surely it holds beyond the sample."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from scipy import sparse
 
-from apprentice.arrays import Matrix, Vector
+from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.choices.objectives import Objectives
+from apprentice.choices.situations import Gains, Situations
+from apprentice.choices.verdict import RISK, verdict
+from apprentice.stored import Stored
+from apprentice.wording import counted, text_table
+
+FEWEST = 10
+"""With fewer independent situations, their spread says too little for an interval."""
+NOISE = 1e-11
+"""A gain below this share of the mentor's score is rounding."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -13,22 +24,41 @@ class Performance:
     """How a rule compares with the mentor. Each array is in the objectives' own units."""
 
     _objectives: Objectives
-    situations: int
-    mentor: Vector
+    situations: Annotated[int, Stored(least=1)]
+    mentor: Annotated[Vector, Stored("objectives")]
     """The mentor's mean, as the data state it."""
-    advantage: Vector
+    advantage: Annotated[Vector, Stored("objectives")]
     """The rule's mean gain over the mentor. Positive is better, even where less is."""
-    standard_error: Vector
+    standard_error: Annotated[Vector, Stored("objectives", least=0, unknown=True)]
     """Of the advantage. It is NaN with one situation."""
+    error: Annotated[Vector | None, Stored("objectives", least=0, unknown=True)] = None
+    """Half of each advantage's 95% interval, or NaN if unknown. None on the training data."""
+    least: Annotated[Vector | None, Stored("objectives", least=-np.inf)] = None
+    """Lower bounds on the advantages that hold together with 95% confidence, or −∞."""
+    noun: str = "situation"
+    unseen: bool = False
+    """Whether the situations are known to be new to the rule."""
+    caveats: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, objectives: Objectives, achieved: Matrix, scores: Matrix) -> "Performance":
-        gains, m = achieved - scores, len(scores)
-        error = (
-            gains.std(axis=0, ddof=1) / np.sqrt(m) if m > 1 else np.full(len(objectives), np.nan)
+    def of(cls, met: Situations, gains: Gains, objectives: Objectives) -> "Performance":
+        """From the gains in situations that the rule may not have seen."""
+        noise = NOISE * abs(met.scores)
+        expected, cautious = (
+            np.where(abs(each) > noise, each, 0) for each in (gains.expected, gains.cautious)
         )
-        mentor = objectives.signs * scores.mean(axis=0)
-        return cls(objectives, m, mentor, gains.mean(axis=0), error)
+        risk = RISK / len(objectives)  # Bonferroni
+        return cls(
+            objectives,
+            situations=len(met),
+            mentor=objectives.signs * met.scores.mean(axis=0),
+            advantage=gains.expected.mean(axis=0),
+            standard_error=_standard_error(_deviations(gains.expected, met.people)),
+            error=_error(expected, met.people, RISK / 2),
+            least=_lower_bound(cautious, met.people, risk),
+            noun=met.noun,
+            caveats=gains.notes,
+        )
 
     @property
     def objectives(self) -> tuple[str, ...]:
@@ -37,16 +67,86 @@ class Performance:
     @property
     def margin(self) -> float:
         """Perf: the worst advantage, with each objective in its unit."""
-        return float((self.advantage / self._objectives.units).min())
+        return self._objectives.criterion.worst(self.advantage)
+
+    @property
+    def verdict(self) -> str:
+        """What these situations show of new ones, and the next step."""
+        if self.least is None:
+            return f"These are the {self.noun}s that it was fitted to, so they prove no win."
+        claim = verdict(self._objectives, self.advantage, self.least, self.noun)
+        if self.unseen:
+            return claim
+        return f"If the rule was not fitted to these {self.noun}s: {claim[0].lower()}{claim[1:]}"
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """The cells of its table, by title."""
+        signs = self._objectives.signs
+        values = {
+            "mentor": self.mentor,
+            "rule": self.mentor + signs * self.advantage,
+            "advantage": self.advantage,
+        }
+        columns = {
+            "objective": list(self.objectives),
+            "better": ["more" if sign > 0 else "less" for sign in signs],
+            **{title: [f"{x + 0:.4g}" for x in column] for title, column in values.items()},
+        }
+        if self.error is not None:
+            columns["± (95%)"] = ["unknown" if np.isnan(x) else f"{x:.2g}" for x in self.error]
+        return columns
 
     def __repr__(self) -> str:
-        signs = self._objectives.signs
-        names = [name if name.isprintable() else repr(name) for name in self.objectives]
-        width = max(map(len, ["objective", *names]))
-        headings = "mentor", "rule", "advantage", "std. error"
-        columns = self.mentor, self.mentor + signs * self.advantage, self.advantage
-        lines = [f"{'objective':{width}}  better" + "".join(f"  {h:>10}" for h in headings)]
-        for name, sign, *row in zip(names, signs, *columns, self.standard_error, strict=True):
-            better = "more" if sign > 0 else "less"
-            lines.append(f"{name:{width}}  {better:6}" + "".join(f"  {x:10.4g}" for x in row))
-        return "\n".join([*lines, f"margin {self.margin:.6g} over {self.situations:,} situations"])
+        table = text_table(self.columns, left=["better"])
+        margin = f"margin {self.margin:.6g} over {counted(self.situations, self.noun)}"
+        return "\n".join([table, margin, self.verdict, *self.caveats])
+
+
+def _totals(values: Matrix, people: Indices | None) -> Matrix:
+    """Each independent unit's part of the mean: a row for each person, or else each situation."""
+    if people is None:
+        return values / len(values)
+    person = np.unique(people, return_inverse=True)[1]
+    by_person = sparse.csr_array((np.ones(len(person)), (person, np.arange(len(person)))))
+    return np.asarray(by_person @ values / len(values))
+
+
+def _deviations(gains: Matrix, people: Indices | None) -> Matrix:
+    return _totals(gains - gains.mean(axis=0), people)
+
+
+def _standard_error(deviations: Matrix) -> Vector:
+    """Clustered by person (Liang and Zeger, 1986), which with no people is the usual s/√m."""
+    k = len(deviations)
+    if k < 2:
+        return np.full(deviations.shape[1], np.nan)
+    error: Vector = np.sqrt((deviations**2).sum(axis=0) * k / (k - 1))
+    return error
+
+
+def _error(gains: Matrix, people: Indices | None, risk: float) -> Vector:
+    """How far the true mean may lie on one side of the sample's, but for `risk`. NaN if unknown.
+
+    Student's t trusts the sample's spread, which is too small when a rare case is missing. A case
+    of chance ln(1/risk)/k can be missing from k (the rule of three), so that is allowed for, at
+    the size of the largest gain or loss that was seen.
+    """
+    from scipy.special import stdtrit
+
+    deviations = _deviations(gains, people)
+    if len(deviations) < FEWEST:
+        return np.full(gains.shape[1], np.nan)
+    seen = stdtrit(len(deviations) - 1, 1 - risk) * _standard_error(deviations)
+    unseen = np.log(1 / risk) * abs(_totals(gains, people)).max(axis=0)
+    return np.where(unseen > 0, np.hypot(seen, unseen), np.nan)
+
+
+def _lower_bound(gains: Matrix, people: Indices | None, risk: float) -> Vector:
+    """It is 0 where the rule and the mentor never differ, and −∞ where the evidence is too thin."""
+    unknown = ~np.isfinite(gains).all(axis=0)
+    gains = np.where(unknown, 0, gains)
+    if len(_totals(gains, people)) < FEWEST:
+        return np.full(gains.shape[1], -np.inf)
+    bound = gains.mean(axis=0) - np.nan_to_num(_error(gains, people, risk))
+    return np.where(unknown, -np.inf, bound)

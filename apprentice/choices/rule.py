@@ -1,49 +1,50 @@
-"""A decision rule: a mixture of weightings, each of which takes its best option."""
+"""A decision rule: a mixture of weightings, each of which makes its best choice."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from apprentice import archive
 from apprentice.arrays import Matrix, Seed, Vector
 from apprentice.choices.objectives import Objectives
+from apprentice.choices.options import as_situation
 from apprentice.choices.performance import Performance
-from apprentice.choices.sample import Sample, as_options, as_sample
+from apprentice.choices.sample import Sample
 from apprentice.choices.table import recommendations
-from apprentice.named import Named
-from apprentice.wording import parameter
+from apprentice.choices.trials import Training
+from apprentice.stored import Store, Stored, require
+from apprentice.wording import counted, parameter, text_table
 
 KIND = "rule"
-QUICK_WORK = 5e9
-"""Multiplications that a report on a rule may take: a few seconds' worth."""
+FOLDS = 5
 MAX_WORK = 1e12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
-    """`rule(matrix)` is a probability for each row. `fit` makes one."""
+    """A way to decide in any situation with these objectives. `fit` makes one."""
 
     method: str
-    weights: Matrix
+    weights: Annotated[Matrix, Stored("members", "objectives", least=0)]
     """A row for each member of the mixture, to multiply the objectives in their own units."""
-    shares: Vector
+    shares: Annotated[Vector, Stored("members", holds="probabilities")]
     """Each member's probability."""
     fitted: Performance
     """Its performance on the training data."""
     upper_bound: float
     """No rule has a margin above this on the training data. For "exact" it is Perf* there."""
     notes: tuple[str, ...]
-    _situation: str | None
-    _regret: Vector | None
+    situation: str | None = None
+    """The column that told the situations apart, if they came from a table."""
+    regret: Annotated[Vector | None, Stored("objectives")] = None
     """The adversary's regret to each objective, over m, in the margin's units."""
-    _bound: float
+    bound: Annotated[float, Stored(least=0)] = 0.0
     """Theorem 1's b, in the margin's units."""
-    _training: tuple[Sample, Callable[[Sample], tuple[Matrix, Vector]]] | None = None
-    """The sample, and the method that makes weights and shares of any part of it."""
+    _training: Training | None = None
+    _held_out: Performance | None = None
 
     @property
     def objectives(self) -> tuple[str, ...]:
@@ -57,142 +58,111 @@ class Rule:
     def margin(self) -> float:
         return self.fitted.margin
 
-    def __call__(self, matrix: ArrayLike) -> Vector:
-        from apprentice.choices.kernels import mixture
+    @cached_property
+    def held_out(self) -> Performance | None:
+        """The evidence behind the printed verdict: five folds, run on first use, and saved."""
+        return self._held_out if self._training is None else self.tested(FOLDS, 0).held_out
 
-        options = as_options(matrix, self.fitted._objectives)
-        return mixture(options, np.array([0, len(options)]), self.weights, self.shares)
+    def __call__(self, matrix: Any) -> Any:
+        """Decide in a new situation.
+
+        Args:
+            matrix: a row for each option, for which the answer is each row's probability; or a
+                model, for which it is a policy; or `roads.between(a, b)`, for which it is routes.
+        """
+        return as_situation(matrix, self.fitted._objectives).decide(self.weights, self.shares)
 
     def __repr__(self) -> str:
-        bound = f"no rule's margin on them is above {self.upper_bound:.6g}"
-        return "\n".join([repr(self.fitted), bound, *self.notes])
+        shown, noun = self.held_out or self.fitted, self.fitted.noun
+        title = f"A rule fitted to {counted(self.fitted.situations, noun)}"
+        if self.held_out:
+            title += f". Held out, as the mean for one {noun}"
+        training = (
+            f"On the training data its margin is {self.margin:.6g}, and no rule's is above "
+            f"{self.upper_bound:.6g}."
+        )
+        table = text_table(shown.columns, left=["better"])
+        return "\n".join([f"{title}:", table, shown.verdict, training, *self.notes, *shown.caveats])
 
     def shortfall(self, delta: float = 0.05) -> Vector:
         """Theorem 1: with probability 1 − δ, the true advantage ≥ Perf* · units − shortfall.
 
         In the margin's units it is regret/m + b(1/m + 2C), where C = 2√(2 ln(2n/δ)/m).
+
+        Args:
+            delta: the chance of failure, δ.
         """
-        if self._regret is None:
+        if self.regret is None:
             raise ValueError(
-                "Theorem 1 covers method='hedge' alone. For this rule, use cross_validate()."
+                f"Theorem 1 covers {parameter('method', 'hedge')} alone. For this rule, use "
+                "cross_validate()."
             )
         if not 0 < delta < 1:
             raise ValueError(f"`delta` is the chance of failure, between 0 and 1, not {delta}.")
         m, n = self.fitted.situations, len(self.objectives)
         azuma = 2 * math.sqrt(2 * math.log(2 * n / delta) / m)
-        return (self._regret + self._bound * (1 / m + 2 * azuma)) * self.fitted._objectives.units
+        return (self.regret + self.bound * (1 / m + 2 * azuma)) * self.fitted._objectives.units
 
-    def cross_validate(self, folds: int = 5, *, seed: Seed = None) -> Performance:
-        """What carries over to new cases: each fold is met by a rule fitted to the other folds."""
+    def cross_validate(self, folds: int = FOLDS, *, seed: Seed = None) -> Performance:
+        """What carries over to new cases: each fold is met by a rule fitted to the other folds.
+
+        Args:
+            folds: how many parts. A task, a trip or a person is never split between two.
+            seed: for dealing the folds.
+        """
         if self._training is None:
             raise ValueError(
                 "A saved rule holds no training data. Fit it again, or try it on new data "
                 "with ap.performance."
             )
-        sample, method = self._training
-        if not isinstance(folds, int | np.integer) or not 2 <= folds <= len(sample):
-            raise ValueError(
-                f"`folds` must be a whole number from 2 to the number of situations "
-                f"({len(sample):,}), not {folds!r}."
-            )
-        parts = np.array_split(np.random.default_rng(seed).permutation(len(sample)), folds)
-        achieved, scores = [], []
-        for part in parts:
-            # In the sample's own order, on which Algorithm 2 depends.
-            weights, shares = method(sample.take(np.delete(np.arange(len(sample)), part)))
-            if self.method == "hedge":  # a member for each situation, so meeting all is quadratic
-                each = weights.size * len(sample.options) / len(sample)
-                part = part[: max(int(QUICK_WORK / each), 200)]
-            test = sample.take(part)
-            achieved.append(test.expected(decide(test, weights, shares)))
-            scores.append(test.scores)
-        return Performance.of(sample.objectives, np.vstack(achieved), np.vstack(scores))
+        return self._training.cross_validate(folds, seed)
+
+    def tested(self, folds: int, seed: Seed) -> "Rule":
+        """The rule without its training data, judged on at most so many folds, or on none."""
+        folds = min(folds, self._training.most_folds) if self._training else 0
+        held_out = self.cross_validate(folds, seed=seed) if folds > 1 else None
+        return replace(self, _training=None, _held_out=held_out)
 
     def recommend(self, table: Any, *, situation: str | None = None, seed: Seed = None) -> Any:
         """A long table as a DataFrame, with each option's `probability`, and one `recommended`.
 
-        The columns are found by the names that the rule was fitted with.
+        Args:
+            table: a file or a DataFrame, with the columns that the rule was fitted with.
+            situation: the column that groups the options, if it is not the rule's own.
+            seed: for the draws where the rule mixes.
         """
-        if (situation := situation or self._situation) is None:
+        if (situation := situation or self.situation) is None:
             raise ValueError("This rule was not fitted to a table, so name the situation column.")
-        return recommendations(
-            table, situation, self.fitted._objectives,
-            lambda sample: decide(sample, self.weights, self.shares), np.random.default_rng(seed),
-        )  # fmt: skip
+        rng = np.random.default_rng(seed)
+        return recommendations(table, situation, self.fitted._objectives, self._decide, rng)
+
+    def _decide(self, sample: Sample) -> Vector:
+        if (work := len(self.weights) * sample.work) > MAX_WORK:
+            raise ValueError(
+                f"This rule mixes {len(self.weights):,} weightings, so {len(sample):,} situations "
+                f"take {work:.1g} multiplications, past the limit of {MAX_WORK:g}. Give it fewer "
+                f"situations, or fit with {parameter('method', 'exact')}, which mixes a few."
+            )
+        return sample.decide(self.weights, self.shares)
 
     def save(self, path: archive.File) -> None:
-        """`ap.load` reads it back. The training data are left out."""
-        fitted = self.fitted
-        data = {
-            **fitted._objectives.data, "method": self.method, "situations": fitted.situations,
-            "upper_bound": self.upper_bound, "notes": self.notes, "situation": self._situation,
-            "bound": self._bound,
-        }  # fmt: skip
-        arrays = {
-            "weights": self.weights, "shares": self.shares, "mentor": fitted.mentor,
-            "advantage": fitted.advantage, "standard_error": fitted.standard_error,
-        }  # fmt: skip
-        regret = {} if self._regret is None else {"regret": self._regret}
-        archive.write(path, KIND, data, arrays | regret)
+        """Write a file for `ap.load`. It has the held-out evidence, but not the training data."""
+        store = Store(self.fitted._objectives.data)
+        store.put("", self, skip=["fitted", "_training", "_held_out"])
+        store.put("", self.fitted, skip=["_objectives"])
+        if self.held_out:
+            store.put("held_out", self.held_out, skip=["_objectives"])
+        archive.write(path, KIND, store.data, store.arrays)
 
 
 def read_rule(data: dict[str, Any], arrays: archive.Arrays) -> Rule:
-    objectives, method, situation = Objectives.read(data), data["method"], data["situation"]
-    weights, shares, error = (
-        np.ascontiguousarray(arrays[name], dtype=np.float64)
-        for name in ("weights", "shares", "standard_error")
-    )
-    if shares.ndim != 1 or weights.shape != (len(shares), len(objectives)):
-        raise ValueError(f"{weights.shape} weights do not fit {shares.shape} shares")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any(axis=1).all()):
-        raise ValueError("a member's weights are negative, not finite or all 0")
-    if not (shares.min() >= 0 and abs(shares.sum() - 1) < 1e-9):
-        raise ValueError("the members' shares are not probabilities")
-    situations, upper, bound = int(data["situations"]), data["upper_bound"], data["bound"]
-    if not (situations > 0 and math.isfinite(upper) and 0 <= bound < math.inf):
-        raise ValueError("its number of situations or one of its bounds is out of range")
-    if method not in ("exact", "hedge") or not isinstance(situation, str | None):
-        raise ValueError("its method or its situation column is unknown")
-    mentor, advantage = (objectives.vector(arrays[name], name) for name in ("mentor", "advantage"))
-    fitted = Performance(objectives, situations, mentor, advantage, error.reshape(len(objectives)))
-    regret = objectives.vector(arrays["regret"], "regret") if method == "hedge" else None
-    notes = tuple(map(str, data["notes"]))
-    return Rule(method, weights, shares, fitted, upper, notes, situation, regret, bound)
-
-
-def decide(sample: Sample, weights: Matrix, shares: Vector) -> Vector:
-    """The mixture's probability for each option of the sample."""
-    from apprentice.choices.kernels import mixture
-
-    if (work := len(weights) * sample.options.size) > MAX_WORK:
-        raise ValueError(
-            f"This rule mixes {len(weights):,} weightings, so {len(sample):,} situations take "
-            f"{work:.1g} multiplications, past the limit of {MAX_WORK:g}. Give it fewer "
-            f"situations, or fit with {parameter('method', 'exact')}, which mixes a few."
-        )
-    return mixture(sample.options, sample.offsets, weights, shares)
-
-
-def performance(
-    rule: Callable[[Matrix], Any],
-    matrices: Any,
-    scores: ArrayLike | None = None,
-    *,
-    choices: Any = None,
-    units: Named | None = None,
-) -> Performance:
-    """Perf of any rule on any data, given as for `fit`.
-
-    `rule` is a fitted rule, or any function from a matrix to an index or a distribution.
-    """
-    if not callable(rule):
-        raise TypeError(f"A rule is a function of a matrix, not a {type(rule).__name__}.")
-    if isinstance(rule, Rule):
-        sample = as_sample(matrices, scores, choices, rule.fitted._objectives)
-        chosen = decide(sample, rule.weights, rule.shares)
-    else:
-        sample = as_sample(matrices, scores, choices)
-        answers = [rule(options * sample.objectives.signs) for options in sample.matrices()]
-        chosen = sample.probabilities(answers, "the rule's answer")
-    objectives = sample.objectives.measured_in(units)
-    return Performance.of(objectives, sample.expected(chosen), sample.scores)
+    objectives = Objectives.read(data)
+    store = Store(data, dict(arrays), {"objectives": len(objectives)})
+    held_out = None
+    if store.has("held_out"):
+        held_out = store.get("held_out", Performance, _objectives=objectives)
+    fitted = store.get("", Performance, _objectives=objectives)
+    rule = store.get("", Rule, fitted=fitted, _training=None, _held_out=held_out)
+    require(rule.weights.any(axis=1).all(), "weights")
+    require(rule.method == ("exact" if rule.regret is None else "hedge"), "method")
+    return replace(rule, weights=np.ascontiguousarray(rule.weights))

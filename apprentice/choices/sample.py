@@ -1,19 +1,20 @@
 """The paper's examples (Rₜ, sₜ), checked, with the matrices stacked into one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.choices.objectives import Objectives, column_names, in_range, numbers
-from apprentice.named import LARGEST
+from apprentice.choices import kernels
+from apprentice.choices.objectives import Objectives, as_floats, column_names
+from apprentice.choices.options import SUM_TOLERANCE, Options, check_range, distribution
+from apprentice.choices.situations import Gains, Response
 
-ROUNDING = 1e-6
-"""How far from 1 a distribution may sum."""
+NOISE = 1e-14
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +27,11 @@ class Sample:
     scores: Matrix
     situation: str | None = None
     """The name of the column that told the situations apart, if they came from a table."""
+    people: Indices | None = None
+    """A code for each situation's person, if one person can meet several."""
+    notes: tuple[str, ...] = ()
+
+    noun = "situation"
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -33,8 +39,44 @@ class Sample:
     def __repr__(self) -> str:
         return f"<{len(self):,} situations with objectives {', '.join(self.objectives.names)}>"
 
-    def matrices(self) -> Iterator[Matrix]:
-        return (self.options[first:last] for first, last in pairwise(self.offsets))
+    @property
+    def work(self) -> float:
+        return self.options.size
+
+    @cached_property
+    def scale(self) -> Vector:
+        # Where all options agree, a mixed choice's score differs from them by rounding alone.
+        # The solver measures each objective in its own scale, so it would chase that noise.
+        scale = kernels.distances(self.options, self.offsets, self.scores).mean(axis=0)
+        return np.where(scale > NOISE * abs(self.scores).mean(axis=0), scale, 0)
+
+    @property
+    def distance(self) -> Vector:
+        distance: Vector = kernels.distances(self.options, self.offsets, self.scores).max(axis=0)
+        return distance
+
+    def at(self, number: int) -> Options:
+        return Options(self.options[self.offsets[number] : self.offsets[number + 1]])
+
+    def respond(self, weights: Vector) -> Response:
+        row = kernels.mean_advantage(self.options, self.offsets, self.scores, weights)
+        row[self.scale == 0] = 0
+        return Response(row, float(weights @ row))
+
+    def decide(self, weights: Matrix, shares: Vector) -> Vector:
+        """The mixture's probability for each option."""
+        probabilities: Vector = kernels.mixture(self.options, self.offsets, weights, shares)
+        return probabilities
+
+    def gains(self, weights: Matrix, shares: Vector) -> Gains:
+        gains = self.expected(self.decide(weights, shares)) - self.scores
+        return Gains(gains, gains)
+
+    def gains_by(self, rule: Callable[[Matrix], Any]) -> Gains:
+        """For a user's function, which sees the values as the data state them."""
+        answers = [rule(self.at(t).matrix * self.objectives.signs) for t in range(len(self))]
+        gains = self.expected(self.probabilities(answers, "the rule's answer")) - self.scores
+        return Gains(gains, gains)
 
     def expected(self, probabilities: Vector) -> Matrix:
         """pₜᵀRₜ for each situation, from a probability for each option."""
@@ -45,9 +87,9 @@ class Sample:
         sizes = np.diff(self.offsets)[situations]
         offsets = np.append(0, sizes.cumsum())
         rows = np.repeat(self.offsets[situations] - offsets[:-1], sizes) + np.arange(offsets[-1])
-        return replace(
-            self, options=self.options[rows], offsets=offsets, scores=self.scores[situations]
-        )
+        people = None if self.people is None else self.people[situations]
+        options, scores = self.options[rows], self.scores[situations]
+        return replace(self, options=options, offsets=offsets, scores=scores, people=people)
 
     def probabilities(self, choices: Any, what: str) -> Vector:
         """A probability for each option, from an index or a distribution for each situation."""
@@ -67,28 +109,10 @@ class Sample:
                 return np.bincount(picked, minlength=len(self.options)).astype(np.float64)
         elif whole.ndim == 2 and whole.dtype.kind in "biuf" and (sizes == whole.shape[1]).all():
             sums = whole.sum(axis=1, keepdims=True, dtype=np.float64)
-            if whole.min() >= 0 and abs(sums - 1).max() <= ROUNDING:
+            if whole.min() >= 0 and abs(sums - 1).max() <= SUM_TOLERANCE:
                 return np.ravel(whole / sums)
         pairs = enumerate(zip(choices, sizes.tolist(), strict=True))
         return np.concatenate([distribution(*pair, f"Situation {t}: {what}") for t, pair in pairs])
-
-
-def distribution(choice: Any, size: int, what: str) -> Vector:
-    """An index among `size` options, or a distribution over them, as a distribution."""
-    given = numbers(choice, what)
-    if given.ndim == 0:
-        if isinstance(choice, bool | np.bool_) or not (0 <= given < size and given % 1 == 0):
-            raise ValueError(
-                f"{what} is {choice}, but must be an option's index, from 0 to {size - 1}, "
-                "or a probability for each option."
-            )
-        return np.eye(1, size, int(given)).ravel()
-    if given.shape != (size,) or not (given.min() >= 0 and abs(given.sum() - 1) <= ROUNDING):
-        raise ValueError(
-            f"{what} is {np.array2string(given, threshold=8)}, but must be {size} probabilities "
-            "that sum to 1, or the index of one option."
-        )
-    return given / float(given.sum())
 
 
 def as_sample(
@@ -100,7 +124,7 @@ def as_sample(
     if isinstance(matrices, Sample):
         return matrices if objectives is None else _aligned(matrices, objectives)
     objectives, options, offsets = _stacked(matrices, objectives)
-    _check_range(options, offsets, objectives, "an option")
+    check_range(options, offsets, objectives, "an option")
     no_mentor = np.zeros((len(offsets) - 1, len(objectives)))
     sample = Sample(objectives, objectives.signed(options), offsets, no_mentor)
     if choices is not None:
@@ -108,20 +132,16 @@ def as_sample(
         return replace(sample, scores=sample.expected(chosen))
     if scores is None:
         return sample
-    scores = objectives.columns(scores, "`scores`")
-    if len(scores) != len(sample):
-        raise ValueError(
-            f"There are {len(sample):,} situations, but {len(scores):,} scores. Give one each."
-        )
-    _check_range(scores, np.arange(len(scores)), objectives, "the mentor's score")
-    return replace(sample, scores=objectives.signed(scores))
+    return replace(sample, scores=as_scores(scores, len(sample), sample.noun, objectives))
 
 
-def as_options(matrix: Any, objectives: Objectives) -> Matrix:
-    """One situation's matrix, checked."""
-    options = objectives.columns(matrix, "The matrix")
-    _check_range(options, None, objectives, "An option")
-    return objectives.signed(options)
+def as_scores(given: Any, count: int, noun: str, objectives: Objectives) -> Matrix:
+    """The mentor's value on each objective in each of `count` situations, checked."""
+    scores = objectives.columns(given, "`scores`")
+    if len(scores) != count:
+        raise ValueError(f"There are {count:,} {noun}s, but {len(scores):,} scores. Give one each.")
+    check_range(scores, np.arange(count), objectives, "the mentor's score")
+    return objectives.signed(scores)
 
 
 def _stacked(matrices: Any, objectives: Objectives | None) -> tuple[Objectives, Matrix, Indices]:
@@ -135,7 +155,7 @@ def _stacked(matrices: Any, objectives: Objectives | None) -> tuple[Objectives, 
     if not len(each):
         raise ValueError("There are no situations. Give at least one matrix.")
     if objectives is None:
-        shape = numbers(each[0], "The matrix of situation 0").shape
+        shape = as_floats(each[0], "The matrix of situation 0").shape
         if len(shape) != 2 or not shape[1]:
             raise ValueError(
                 f"The matrix of situation 0 has shape {shape}. Give a list of matrices, each "
@@ -144,22 +164,10 @@ def _stacked(matrices: Any, objectives: Objectives | None) -> tuple[Objectives, 
         objectives = Objectives.of(column_names(each[0]) or shape[1])
     if block:
         rows = len(objectives.columns(each[0], "Each matrix"))
-        options = numbers(each, "`matrices`").reshape(-1, len(objectives))
+        options = as_floats(each, "`matrices`").reshape(-1, len(objectives))
         return objectives, options, rows * np.arange(len(each) + 1)
     parts = [objectives.columns(m, f"The matrix of situation {t}") for t, m in enumerate(each)]
     return objectives, np.concatenate(parts), np.cumsum([0, *map(len, parts)])
-
-
-def _check_range(
-    values: Matrix, offsets: Indices | None, objectives: Objectives, what: str
-) -> None:
-    if not in_range(values):
-        row, column = np.argwhere(~(abs(values) <= LARGEST))[0]
-        place = "" if offsets is None else f"Situation {offsets.searchsorted(row, 'right') - 1}: "
-        raise ValueError(
-            f"{place}{what} has {values[row, column]} for {objectives.names[column]!r}. "
-            f"Every value must be a finite number, within ±{LARGEST:g}."
-        )
 
 
 def _aligned(sample: Sample, wanted: Objectives) -> Sample:

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import typer
 
 from apprentice import archive
-from apprentice.choices.fit import fit
 from apprentice.choices.performance import Performance
 from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
 from apprentice.cli.flags import TABLES, AsJson, Pairs, by_name, check_outputs, each
 from apprentice.cli.terminal import to_json
 from apprentice.tables import write_table
+from apprentice.tasks.fit import fit
 from apprentice.wording import escaped
 
 app = typer.Typer(
@@ -65,9 +65,8 @@ def fit_command(
         sample, method=method.value, seed=seed,
         units=by_name(unit, names, "--unit"), prior=by_name(prior, names, "--prior"),
     )  # fmt: skip
-    held_out = None
-    if folds and len(sample) > 1:
-        held_out = rule.cross_validate(min(folds, len(sample)), seed=seed)
+    rule = rule.tested(folds, seed)
+    held_out = rule.held_out
     shortfall = None
     if method is Method.hedge:
         shortfall = dict(zip(names, rule.shortfall(0.05).tolist(), strict=True))
@@ -80,11 +79,9 @@ def fit_command(
         }  # fmt: skip
         typer.echo(to_json(report))
         return
-    typer.echo(f"On the table itself\n{rule}")
+    typer.echo(str(rule))
     if not unit and len(names) > 1:
         typer.echo("The margin compares the objectives as they stand. To weigh them, give --unit.")
-    if held_out:
-        typer.echo(f"\nHeld out: what to expect on new situations\n{held_out}")
     if shortfall:
         each = ", ".join(f"{most:.3g} on {name!r}" for name, most in shortfall.items())
         typer.echo(f"\nWith 95% confidence, it falls short of the best margin by at most {each}.")

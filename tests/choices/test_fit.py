@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from scipy.linalg import block_diag
 
 import apprentice as ap
-from apprentice.choices import fit as fit_module
-from apprentice.choices import rule as rule_module
+from apprentice.choices import fitting, trials
 from tests.support import lp_leximin
 
 SECTION_3 = np.array([[[2, 0], [0, 1]], [[1, 0], [0, 2]]])
@@ -140,7 +139,7 @@ def test_hedge_is_algorithm_2_as_printed():
     ("options", "seeds"), [({}, 4), ({"adversary": "hedge"}, 4), ({"prior": [9, 1]}, 2)]
 )
 def test_theorem_1_over_seeds(options, seeds, monkeypatch):
-    monkeypatch.setattr(fit_module, "QUICK_WORK", 0)
+    monkeypatch.setattr(fitting, "QUICK_WORK", 1e7)
     # Equal weights always take the first option, which trails the mentor by 0.9 on objective 1.
     kinds = np.array([[[1, -0.9], [0, 0]], [[0.95, -0.9], [0, 0]], [[0.2, 0.2], [0, 0]]])
     kinds = kinds[[0, 1, 0, 1, 2]]
@@ -185,16 +184,15 @@ def test_leave_one_out_matches_a_loop(method):
 
 
 def test_large_hedge_rules_avoid_quadratic_work(monkeypatch):
-    monkeypatch.setattr(fit_module, "QUICK_WORK", 0)
-    monkeypatch.setattr(rule_module, "QUICK_WORK", 0)
-    monkeypatch.setattr(rule_module, "MAX_WORK", 1e6)
-    matrices, choices = np.tile(SECTION_3, (500, 1, 1)), np.tile(MENTOR, (500, 1))
-    rule = ap.fit(matrices, choices=choices, method="hedge")
-    assert rule.margin == pytest.approx(1 / 3, abs=0.02)
-    assert "mean over Algorithm 2's rounds" in str(rule)
-    assert rule.cross_validate(2, seed=0).situations == 400
-    with pytest.raises(ValueError, match="past the limit"):
-        ap.performance(rule, matrices)
+    monkeypatch.setattr(fitting, "QUICK_WORK", 1e5)
+    monkeypatch.setattr(trials, "QUICK_WORK", 1e5)
+    matrices, _, scores = ragged(5, 1000, 2)
+    rule = ap.fit(matrices, scores, method="hedge")
+    whole = ap.performance(rule, matrices, scores)
+    assert rule.advantage == pytest.approx(whole.advantage, abs=0.02)
+    assert "met a random part of the mixture" in str(rule)
+    assert not whole.caveats
+    assert rule.cross_validate(2, seed=0).advantage == pytest.approx(whole.advantage, abs=0.03)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,115 @@
+"""The two methods that make a rule from situations: the exact game, and Algorithm 2."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from apprentice.arrays import Matrix, Seed, Vector
+from apprentice.choices.performance import Performance
+from apprentice.choices.rule import Rule
+from apprentice.choices.situations import Situations, Weightings
+from apprentice.choices.trials import QUICK_WORK, Training, gains_of
+from apprentice.game import exact
+from apprentice.game.adversaries import Name, Opponent
+from apprentice.game.loop import play
+from apprentice.named import Named
+
+MOST_WIDENINGS = 60
+
+
+def fit_exactly(situations: Situations) -> Rule:
+    """The leximin mixture of weightings, on these situations."""
+    found = _equilibrium(situations)
+    if not found.converged:
+        warnings.warn(found.notes[0], RuntimeWarning, stacklevel=3)
+    rule = _rule(
+        "exact", Training(situations, _exact), np.array(found.choices), found.probabilities
+    )
+    upper = max(found.upper, rule.margin)
+    return replace(rule, upper_bound=upper, notes=(*found.notes, *rule.notes))
+
+
+def fit_by_hedge(
+    situations: Situations, adversary: Name, prior: Named | None, bound: Named | None, seed: Seed
+) -> Rule:
+    """Algorithm 2 of Agarwal et al.: the uniform mixture of its rounds' weightings."""
+    objectives = situations.objectives
+    masses = None if prior is None else objectives.vector(prior, "prior")
+    seen = situations.distance
+    limits = seen if bound is None else objectives.bound(bound)
+    objectives.check_within(limits, seen)
+    if seed is not None:
+        situations = situations.take(np.random.default_rng(seed).permutation(len(situations)))
+    method = _Algorithm2(adversary, masses, limits, fixed=bound is not None)
+    weights, opponent = method.rounds(situations)
+    rule = _rule("hedge", Training(situations, method), *_uniform(weights))
+    # Any weights prove a bound, and the adversary's mean weights are near the best.
+    upper = max(situations.respond(weights.mean(axis=0)).ceiling, rule.margin)
+    return replace(
+        rule, upper_bound=upper, regret=opponent.regret / len(situations), bound=opponent.high
+    )
+
+
+def _rule(method: str, training: Training, weights: Matrix, shares: Vector) -> Rule:
+    situations = training.situations
+    gains = gains_of(situations, weights, shares, QUICK_WORK)
+    fitted = Performance.of(situations, gains, situations.objectives)
+    fitted = replace(fitted, error=None, least=None)
+    return Rule(
+        method, weights, shares, fitted, np.inf, situations.notes,
+        situation=getattr(situations, "situation", None), _training=training,
+    )  # fmt: skip
+
+
+def _equilibrium(situations: Situations) -> exact.Equilibrium[Vector]:
+    matrix = Weightings(situations.respond, situations.scale, situations.objectives.units)
+    return exact.solve(matrix, np.zeros(len(situations.objectives)))
+
+
+def _exact(situations: Situations) -> tuple[Matrix, Vector]:
+    found = _equilibrium(situations)
+    return np.array(found.choices), found.probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class _Algorithm2:
+    adversary: Name
+    prior: Vector | None
+    bound: Vector
+    """On |choice − score|."""
+    fixed: bool
+    """Whether the user gave the bound."""
+
+    def __call__(self, situations: Situations) -> tuple[Matrix, Vector]:
+        return _uniform(self.rounds(situations)[0])
+
+    def rounds(self, situations: Situations) -> tuple[Matrix, Opponent]:
+        """Each round's weights, and the adversary at the end."""
+        objectives, units = situations.objectives, situations.objectives.units
+        b = float((self.bound / units).max())
+        # A task's choices are not listed, so a round can find one past the bound so far.
+        for _ in range(MOST_WIDENINGS):
+            opponent = Opponent.of(self.adversary, self.prior, len(units), len(situations), -b, b)
+            weights, losses = _played(opponent, situations)
+            if self.fixed:
+                objectives.check_within(self.bound, abs(losses).max(axis=0) * units)
+            if abs(losses).max() <= b * (1 + 1e-9):
+                break
+            b = 2 * float(abs(losses).max())
+        return weights, opponent
+
+
+def _played(opponent: Opponent, situations: Situations) -> tuple[Matrix, Matrix]:
+    """Each round's weights, and its advantage in the margin's units."""
+    units = situations.objectives.units
+    scores = situations.scores / units
+    matrices = (Weightings(situations.at(t).respond, units, units) for t in range(len(scores)))
+    weights, rows = np.empty_like(scores), np.empty_like(scores)
+    for t, move in enumerate(play(opponent, zip(matrices, scores, strict=True))):
+        weights[t], rows[t] = move.choice, move.row
+    return weights, rows - scores
+
+
+def _uniform(weights: Matrix) -> tuple[Matrix, Vector]:
+    return weights, np.full(len(weights), 1 / len(weights))

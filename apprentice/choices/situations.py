@@ -1,0 +1,110 @@
+"""What a rule asks of the situations that it meets: lists of options, or tasks to plan in.
+
+All weights and values here are in the objectives' own units, and more is always better.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.choices.objectives import Objectives
+
+
+class Response(NamedTuple):
+    row: Vector
+    """The value on each objective of the best choice for some weights."""
+    ceiling: float
+    """No choice has a weighted value above this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gains:
+    """A rule's gain over the mentor, with a row for each situation."""
+
+    expected: Matrix
+    cautious: Matrix
+    """The same, with every doubt about a recording settled in the mentor's favour."""
+    notes: tuple[str, ...] = ()
+
+
+class Situation(Protocol):
+    """One of the paper's matrices R. It need not be built."""
+
+    def respond(self, weights: Vector) -> Response:
+        """Eq. 5. The same weights always give the same choice, and never a dominated one."""
+
+    def decide(self, weights: Matrix, shares: Vector) -> Any:
+        """The answer for a user, when row j of `weights` chooses with probability `shares[j]`."""
+
+    def score(self, choice: Any, demos: Any) -> Vector:
+        """The mentor's value on each objective, from one of its choice and a recording."""
+
+    def distance(self, score: Vector) -> Vector:
+        """The greatest |choice − score| on each objective, or 0 if only a search could tell."""
+
+
+class Situations(Protocol):
+    """The paper's examples (Rₜ, sₜ)."""
+
+    @property
+    def objectives(self) -> Objectives: ...
+
+    @property
+    def scores(self) -> Matrix: ...
+
+    @property
+    def people(self) -> Indices | None:
+        """A code for each situation, if those with the same code are not independent."""
+
+    @property
+    def noun(self) -> str:
+        """What messages call one situation."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should know of how they were read."""
+
+    @property
+    def work(self) -> float:
+        """The rough cost of one response in every situation, in multiplications."""
+
+    @property
+    def scale(self) -> Vector:
+        """The rough size of an advantage on each objective."""
+
+    @property
+    def distance(self) -> Vector:
+        """The greatest |choice − score| on each objective, or 0 if only a search could tell."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, situations: Indices) -> Self: ...
+
+    def at(self, number: int) -> Situation: ...
+
+    def respond(self, weights: Vector) -> Response:
+        """The mean response, less the mean score."""
+
+    def gains(self, weights: Matrix, shares: Vector) -> Gains: ...
+
+
+class Weightings:
+    """The game's matrix with a row for each rule f_q of Eq. 5. A choice is the weights q."""
+
+    def __init__(self, respond: Callable[[Vector], Response], scale: Vector, units: Vector) -> None:
+        self.respond, self.units, self.scale = respond, units, scale / units
+        self._last: tuple[Vector, Response] | None = None
+
+    def best_response(self, weights: Vector, tol: float = 0.0) -> tuple[Vector, float]:
+        choice = weights / self.units
+        return choice, self._response(choice).ceiling
+
+    def row(self, choice: Vector, tol: float = 0.0) -> Vector:
+        return self._response(choice).row / self.units
+
+    def _response(self, choice: Vector) -> Response:
+        # The solver asks for the row of the choice just made, and one pass serves both.
+        if self._last is None or self._last[0] is not choice:
+            self._last = choice, self.respond(choice)
+        return self._last[1]

@@ -1,0 +1,81 @@
+"""Trying a mixture on situations: all of them, or each fold with a rule fitted to the others."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from apprentice.arrays import Indices, Matrix, Seed, Vector
+from apprentice.choices.performance import Performance
+from apprentice.choices.situations import Gains, Situations
+from apprentice.wording import parameter
+
+QUICK_WORK = 5e9
+"""Multiplications that a report on a rule may take: a few seconds' worth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    situations: Situations
+    method: Callable[[Situations], tuple[Matrix, Vector]]
+    """Makes the weights and the shares from any part of them."""
+
+    @property
+    def groups(self) -> Indices:
+        """A code from 0 for each situation. Those with one code are held out together."""
+        people = self.situations.people
+        if people is None:
+            return np.arange(len(self.situations))
+        return np.unique(people, return_inverse=True)[1]
+
+    @property
+    def most_folds(self) -> int:
+        return int(self.groups.max()) + 1
+
+    def cross_validate(self, folds: int, seed: Seed) -> Performance:
+        situations, groups = self.situations, self.groups
+        if not isinstance(folds, int | np.integer) or not 2 <= folds <= self.most_folds:
+            held = f"{situations.noun}s" if situations.people is None else "people"
+            raise ValueError(
+                f"{parameter('folds')} must be a whole number from 2 to the number of {held} "
+                f"({self.most_folds:,}), not {folds!r}."
+            )
+        order = np.random.default_rng(seed).permutation(self.most_folds)
+        parts, found = [], []
+        for held_out in np.array_split(order, folds):
+            tested = np.isin(groups, held_out)
+            # In the situations' own order, on which Algorithm 2 depends.
+            weights, shares = self.method(situations.take(np.flatnonzero(~tested)))
+            parts.append(np.flatnonzero(tested))
+            found.append(gains_of(situations.take(parts[-1]), weights, shares, QUICK_WORK))
+        performance = Performance.of(situations, _joined(found, parts), situations.objectives)
+        return replace(performance, unseen=True)
+
+
+def gains_of(situations: Situations, weights: Matrix, shares: Vector, work: float) -> Gains:
+    """The mixture's gains, in about `work` multiplications if it is Algorithm 2's.
+
+    That mixture has a member for each situation, so trying all on all is quadratic. Past the limit,
+    the members are dealt into hands and each situation meets a random hand, which is unbiased.
+    """
+    hands = min(ceil(len(weights) * situations.work / work), len(weights), len(situations))
+    if hands <= 1 or len(weights) <= len(situations.objectives) + 1 or np.ptp(shares) > 0:
+        return situations.gains(weights, shares)
+    parts = np.array_split(np.random.default_rng(0).permutation(len(situations)), hands)
+    found = []
+    for hand, part in enumerate(parts):
+        members = np.ascontiguousarray(weights[hand::hands])
+        found.append(situations.take(part).gains(members, np.full(len(members), 1 / len(members))))
+    gains = _joined(found, parts)
+    note = f"To save time, each {situations.noun} met a random part of the mixture."
+    return replace(gains, notes=(*gains.notes, note))
+
+
+def _joined(found: Sequence[Gains], parts: Sequence[Indices]) -> Gains:
+    back = np.concatenate(parts).argsort()
+    return Gains(
+        np.vstack([gains.expected for gains in found])[back],
+        np.vstack([gains.cautious for gains in found])[back],
+        tuple(dict.fromkeys(note for gains in found for note in gains.notes)),
+    )

@@ -1,0 +1,123 @@
+"""`fit` and `performance`, for situations of any kind: options, models or trips."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from apprentice.arrays import Seed
+from apprentice.choices.fitting import fit_by_hedge, fit_exactly
+from apprentice.choices.objectives import Objectives
+from apprentice.choices.performance import Performance
+from apprentice.choices.rule import Rule
+from apprentice.choices.sample import Sample, as_sample
+from apprentice.choices.trials import gains_of
+from apprentice.game.adversaries import Name
+from apprentice.mdp.model import MDP
+from apprentice.named import Named
+from apprentice.tasks.models import Tasks, as_tasks, is_indexed, is_model
+from apprentice.wording import parameter
+
+PATIENT_WORK = 1e11
+"""Multiplications that `performance` may take: a minute or two."""
+
+
+def fit(
+    matrices: Any,
+    scores: ArrayLike | None = None,
+    *,
+    method: str = "exact",
+    choices: Any = None,
+    objectives: Sequence[str] | None = None,
+    units: Named | None = None,
+    prior: Named | None = None,
+    adversary: Name = "adahedge",
+    bound: Named | None = None,
+    seed: Seed = None,
+    demos: Any = None,
+) -> Rule:
+    """A rule that beats the mentor on its worst objective by as much as the method can find.
+
+    It follows Agarwal et al., "Robust Multi-objective Learning with Mentor Feedback". The mentor is
+    one of `scores`, `choices` and `demos`, or is in the table or the trips; with none, it is 0.
+
+    Args:
+        matrices: the situations. Matrices, each with a row for each option and a column for each
+            objective; or what `read_choices` or `Roads.trips` gives; or models with the same
+            features. A model may be a function that builds it, so as not to stay in memory, and
+            models are planned in parallel inside `joblib.parallel_config`.
+        scores: the mentor's value on each objective in each situation, (m, n).
+        method: "exact" for the best rule on these situations, or "hedge" for Algorithm 2.
+        choices: the mentor's index or distribution for each matrix, or its policy for each model.
+        objectives: the names of the matrices' columns.
+        units: how much of each objective counts as 1. The margin is min(advantage / units).
+        prior: for "hedge", a mass for each objective. One with more has a smaller shortfall.
+        adversary: for "hedge": "adahedge", or "hedge" at the paper's rate.
+        bound: for "hedge", the most that |choice − score| can be. By default, the sample's.
+        seed: for "hedge", to shuffle the situations with.
+        demos: a recording for each model, of one episode or more, as `read_demos` takes them.
+    """
+    if method not in ("exact", "hedge"):
+        raise ValueError(f"There is no method {method!r}. Give 'exact' or 'hedge'.")
+    if method == "exact" and (prior is not None or bound is not None or adversary != "adahedge"):
+        raise ValueError(
+            "A prior, an adversary or a bound needs the method 'hedge'. The method 'exact' falls "
+            "short of the best margin on no objective; to weigh them differently, give units."
+        )
+    named = None if objectives is None else Objectives.of(objectives)
+    if named and isinstance(matrices, Sample):
+        raise ValueError(f"A table names its own objectives. Drop {parameter('objectives')}.")
+    situations = _situations(matrices, scores, choices, demos, named)
+    situations = replace(situations, objectives=situations.objectives.measured_in(units))
+    if method == "hedge":
+        return fit_by_hedge(situations, adversary, prior, bound, seed)
+    return fit_exactly(situations)
+
+
+def performance(
+    rule: Callable[[Any], Any],
+    matrices: Any,
+    scores: ArrayLike | None = None,
+    *,
+    choices: Any = None,
+    units: Named | None = None,
+    demos: Any = None,
+) -> Performance:
+    """Perf of any rule on any situations, objective by objective.
+
+    Args:
+        rule: a fitted rule, or any function from a matrix to an index or a distribution, from a
+            model to a policy, or from a trip's two ends to a route.
+        matrices: the situations, as for `fit`.
+        scores: the mentor's values, as for `fit`.
+        choices: or the mentor's choices, as for `fit`.
+        units: for the margin, if not the rule's own.
+        demos: or the mentor's recordings, as for `fit`.
+    """
+    if not callable(rule):
+        raise TypeError(f"A rule is a function of a situation, not a {type(rule).__name__}.")
+    own = rule.fitted._objectives if isinstance(rule, Rule) else None
+    situations = _situations(matrices, scores, choices, demos, own)
+    if isinstance(rule, Rule):
+        gains = gains_of(situations, rule.weights, rule.shares, PATIENT_WORK)
+    else:
+        gains = situations.gains_by(rule)
+    return Performance.of(situations, gains, situations.objectives.measured_in(units))
+
+
+def _situations(
+    given: Any, scores: Any, choices: Any, demos: Any, objectives: Objectives | None
+) -> Sample | Tasks:
+    if isinstance(given, MDP):
+        raise TypeError("Give a list of models, one for each task. For one model, use ap.learn.")
+    if np.iterable(given) and not is_indexed(given) and not hasattr(given, "columns"):
+        given = list(given)
+    if is_indexed(given) and len(given) and is_model(given[0]):
+        return as_tasks(given, scores, choices, demos, objectives)
+    if demos is not None:
+        raise TypeError(
+            f"{parameter('demos')} needs a list of models. Make each with ap.from_gym(env, …)."
+        )
+    return as_sample(given, scores, choices, objectives)

@@ -1,0 +1,197 @@
+"""Many models as a rule's situations. joblib plans them, and each may be built only when needed."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.choices.objectives import Objectives
+from apprentice.choices.sample import as_scores
+from apprentice.choices.situations import Gains, Response
+from apprentice.demos.episodes import Demonstrations
+from apprentice.demos.reading import read_demos
+from apprentice.mdp.model import MDP
+from apprentice.tables import is_table
+from apprentice.tasks.model import Mentor, Task, as_task
+from apprentice.wording import counted, parameter
+
+Source = Callable[[], Any]
+"""Gives a task's model, or its recording."""
+
+WORK_PER_PLAN, WORK_PER_TRANSITION = 2e6, 300
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """All that stays in memory of a task."""
+
+    source: Source
+    mentor: Mentor
+    typical: Vector
+    transitions: int
+
+
+@dataclass(frozen=True, eq=False)
+class Tasks:
+    objectives: Objectives
+    entries: Sequence[Entry]
+
+    noun = "task"
+    people = None
+    notes = ()
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    @property
+    def scores(self) -> Matrix:
+        return np.array([entry.mentor.score for entry in self.entries])
+
+    @property
+    def work(self) -> float:
+        return sum(WORK_PER_PLAN + WORK_PER_TRANSITION * e.transitions for e in self.entries)
+
+    @property
+    def scale(self) -> Vector:
+        sizes = np.maximum(abs(self.scores), [entry.typical for entry in self.entries])
+        scale: Vector = sizes.mean(axis=0)
+        return scale
+
+    @property
+    def distance(self) -> Vector:
+        return np.zeros(len(self.objectives))
+
+    def take(self, situations: Indices) -> "Tasks":
+        return replace(self, entries=[self.entries[t] for t in situations])
+
+    def at(self, number: int) -> Task:
+        return _task(self.entries[number].source, self.objectives)
+
+    def respond(self, weights: Vector) -> Response:
+        jobs = ((entry.source, self.objectives, weights) for entry in self.entries)
+        rows, ceilings = zip(*_in_parallel(_respond, jobs), strict=True)
+        score = self.scores.mean(axis=0)
+        return Response(np.mean(rows, axis=0) - score, float(np.mean(ceilings) - weights @ score))
+
+    def gains(self, weights: Matrix, shares: Vector) -> Gains:
+        return self._gains(partial(Task.decide, weights=weights, shares=shares))
+
+    def gains_by(self, rule: Callable[[MDP], Any]) -> Gains:
+        return self._gains(lambda task: rule(task.mdp))
+
+    def _gains(self, policy_for: Callable[[Task], Any]) -> Gains:
+        jobs = ((entry, self.objectives, policy_for) for entry in self.entries)
+        expected, cautious = zip(*_in_parallel(_gains, jobs), strict=True)
+        notes = dict.fromkeys(note for entry in self.entries for note in entry.mentor.notes)
+        return Gains(np.array(expected), np.array(cautious), tuple(notes))
+
+
+def is_model(item: object) -> bool:
+    """Whether it is a model, or can only be a function that builds one."""
+    return isinstance(item, MDP) or callable(item)
+
+
+def is_indexed(items: object) -> bool:
+    """Whether `items[i]` is its item i. That is not so in a dict or a pandas Series."""
+    sized = hasattr(items, "__len__") and hasattr(items, "__getitem__")
+    return sized and not hasattr(items, "keys")
+
+
+def as_tasks(
+    models: Any, scores: Any, choices: Any, demos: Any, objectives: Objectives | None
+) -> Tasks:
+    """Checks what a user gives. With no `objectives`, the first model's features name them."""
+    if sum(given is not None for given in (scores, choices, demos)) > 1:
+        raise ValueError("Give the mentor once: as demos, as scores or as choices.")
+    sources = _sources(models)
+    objectives = objectives or Objectives.of(_model(sources[0]).feature_names)
+    read: Callable[[Task, Any], Mentor]
+    if demos is not None:
+        read, given = Task.recorded, _recordings(demos, len(sources))
+    elif choices is not None:
+        read, given = Task.following, _one_each(choices, len(sources), "choices")
+    elif scores is not None:
+        read, given = Task.given, _sources(as_scores(scores, len(sources), "task", objectives))
+    else:
+        read, given = Task.given, _sources(np.zeros((len(sources), len(objectives))))
+    jobs = ((t, sources[t], objectives, read, given[t]) for t in range(len(sources)))
+    found = _in_parallel(_read, jobs)
+    return Tasks(objectives, [Entry(s, *rest) for s, rest in zip(sources, found, strict=True)])
+
+
+def _sources(items: Any) -> list[Source]:
+    """A sequence of the user's own kind may load each item when asked, so it is never listed."""
+    if is_indexed(items) and not isinstance(items, list | tuple | np.ndarray):
+        return [partial(operator.getitem, items, t) for t in range(len(items))]
+    return [partial(operator.getitem, [item], 0) for item in items]
+
+
+def _one_each(items: Any, tasks: int, name: str) -> list[Source]:
+    if not np.iterable(items) or isinstance(items, Mapping):
+        raise TypeError(f"{parameter(name)} must be a list, with an entry for each task.")
+    if len(sources := _sources(items)) != tasks:
+        raise ValueError(
+            f"There are {counted(tasks, 'task')}, but {parameter(name)} has {len(sources):,} "
+            "entries. Give a list with one for each task, in the same order."
+        )
+    return sources
+
+
+def _recordings(demos: Any, tasks: int) -> list[Source]:
+    """A recording for each task, or one recording with an episode for each."""
+    if is_table(demos) or isinstance(demos, Demonstrations):
+        episodes = read_demos(demos)
+        demos = [episodes] if tasks == 1 else [episodes[t : t + 1] for t in range(len(episodes))]
+    return _one_each(demos, tasks, "demos")
+
+
+def _in_parallel(function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]) -> list[Any]:
+    """In this process, unless the caller is inside `joblib.parallel_config`."""
+    import joblib
+
+    results: list[Any] = joblib.Parallel()(joblib.delayed(function)(*job) for job in jobs)
+    return results
+
+
+def _model(source: Source) -> MDP:
+    item = source()
+    if not isinstance(mdp := item() if callable(item) else item, MDP):
+        raise TypeError(
+            f"A task is a model, or a function of no arguments that gives one, not a "
+            f"{type(mdp).__name__}. Make one with ap.from_gym(env, …)."
+        )
+    return mdp
+
+
+def _task(source: Source, objectives: Objectives) -> Task:
+    return as_task(_model(source), objectives)
+
+
+def _read(
+    number: int,
+    source: Source,
+    objectives: Objectives,
+    read: Callable[[Task, Any], Mentor],
+    given: Source,
+) -> tuple[Mentor, Vector, int]:
+    try:
+        task = _task(source, objectives)
+        return read(task, given()), task.typical, task.mdp.transitions.nnz
+    except ValueError as error:
+        raise ValueError(f"Task {number}: {error}") from error
+    except TypeError as error:
+        raise TypeError(f"Task {number}: {error}") from error
+
+
+def _respond(source: Source, objectives: Objectives, weights: Vector) -> Response:
+    return _task(source, objectives).respond(weights)
+
+
+def _gains(
+    entry: Entry, objectives: Objectives, policy_for: Callable[[Task], Any]
+) -> tuple[Vector, Vector]:
+    return _task(entry.source, objectives).gains(policy_for, entry.mentor)

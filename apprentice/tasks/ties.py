@@ -1,0 +1,24 @@
+"""Weights that leave no objective out, so that a planner never picks a dominated plan."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from apprentice.arrays import Vector
+
+LEAST_SAY = 1e-9
+"""Far above a planner's rounding, and far below the game's tolerance."""
+
+
+def lifted(weights: Vector, typical: Vector) -> Vector:
+    """Each weight raised just enough to break ties, given a step's `typical` sizes."""
+    raised: Vector = np.maximum(weights, LEAST_SAY * (weights * typical).max() / typical)
+    return raised
+
+
+def typical_sizes(steps: Any) -> Vector:
+    """Each column's median size where it is not 0, which a rare large fine does not move."""
+    table = sparse.csc_array(steps)
+    columns = (abs(column[column != 0]) for column in np.split(table.data, table.indptr[1:-1]))
+    return np.array([np.median(column) if len(column) else 1.0 for column in columns])
