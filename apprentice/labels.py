@@ -4,6 +4,7 @@
 compared. Everything that reads, writes or looks up a label goes through these two.
 """
 
+import bisect
 import dataclasses
 import enum
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Set
@@ -58,6 +59,39 @@ def plain(value: Any) -> Any:
         f"A file cannot hold {value!r}, of type {type(value).__name__}. "
         "Use numbers, text, and tuples, arrays or dicts of those."
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class Bins:
+    """Turns an observation into a state, by naming the bin of each number that has edges.
+
+    The observation lists its parts in order, or holds them by name. A state maps to itself.
+    """
+
+    names: tuple[str, ...]
+    edges: tuple[tuple[float, ...] | None, ...]
+
+    def __call__(self, observation: Any) -> Any:
+        if hasattr(observation, "keys"):
+            parts = [observation[name] for name in self.names]
+        else:
+            parts = list(observation) if np.ndim(np.array(observation, object)) else [observation]
+        if len(parts) != len(self.names):
+            raise ValueError(f"An observation is made of {self.names}, but this is {parts!r:.80}.")
+        for i, edges in enumerate(self.edges):
+            if edges is not None and not isinstance(parts[i], str):
+                if np.isnan(parts[i]):
+                    raise ValueError(f"The observation's {self.names[i]!r} is NaN.")
+                parts[i] = self.name(edges, bisect.bisect_right(edges, parts[i]))
+        return tuple(parts) if len(parts) > 1 else parts[0]
+
+    @staticmethod
+    def name(edges: Sequence[float], number: int) -> str:
+        if number == 0:
+            return f"under {key(edges[0])}"
+        if number == len(edges):
+            return f"{key(edges[-1])} or more"
+        return f"{key(edges[number - 1])} to under {key(edges[number])}"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from apprentice.tables import fold
-from apprentice.tables.reading import JSON_LINES, PARQUET, need_pyarrow
+from apprentice.tables.files import JSON_LINES, PARQUET, need_pyarrow
 
 TABLES = (".csv", ".tsv", *JSON_LINES, *PARQUET)
 WORDS = {"true": True, "false": False, "none": None, "null": None}

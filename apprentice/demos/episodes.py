@@ -7,17 +7,23 @@ from typing import Any, overload
 
 import numpy as np
 
-from apprentice.arrays import Indices, Matrix
-from apprentice.labels import key
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.demos.sources import Sources
+from apprentice.labels import Bins, key
 from apprentice.mdp.features import Step
-from apprentice.tables import EMPTY
+from apprentice.tables import EMPTY, Column, Faults, Table
+from apprentice.tables.table import FILL
 
 UNKNOWN = EMPTY
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Demonstrations:
-    """Episodes, independent of any model. `demos[i]` lists one's steps; a slice picks several."""
+    """Episodes, independent of any model.
+
+    `demos[i]` lists one's steps. A slice, a list of numbers or a mask picks several, and `a + b`
+    joins two recordings.
+    """
 
     offsets: Indices
     """Episode i is steps offsets[i] to offsets[i + 1]. None is empty."""
@@ -38,6 +44,12 @@ class Demonstrations:
     source: str = "the demonstrations"
     rows: Indices | None = None
     """Each step's row in the source, where it has rows."""
+    sources: Sources | None = None
+    """The tables that the steps were read from, if they were."""
+    state_columns: tuple[str, ...] = ()
+    """The names of the columns that make up the state."""
+    observe: Bins | None = None
+    """Turns a raw observation into one of `states`, where they were binned."""
 
     @classmethod
     def from_steps(cls, episodes: Iterable[Iterable[Sequence[Any]]]) -> "Demonstrations":
@@ -88,17 +100,91 @@ class Demonstrations:
     @overload
     def __getitem__(self, which: int) -> list[Step]: ...
     @overload
-    def __getitem__(self, which: slice) -> "Demonstrations": ...
-    def __getitem__(self, which: int | slice) -> "list[Step] | Demonstrations":
-        if not isinstance(which, slice):
+    def __getitem__(self, which: slice | Sequence[int] | Indices | Mask) -> "Demonstrations": ...
+    def __getitem__(self, which: Any) -> "list[Step] | Demonstrations":
+        if isinstance(which, int | np.integer):
             if not -len(self) <= which < len(self):
                 raise IndexError(f"There is no episode {which}: there are {len(self):,}.")
             episode = which % len(self)
             return [self.step(i) for i in range(self.offsets[episode], self.offsets[episode + 1])]
-        episodes = np.arange(len(self))[which]
-        return self._take(
-            self.offsets[episodes], np.diff(self.offsets)[episodes], self.names[which]
+        if not isinstance(which, slice):
+            which = np.asarray(which) if np.size(which) else np.zeros(0, dtype=int)
+            if which.ndim != 1 or which.dtype.kind not in "biu":
+                raise TypeError("Pick episodes by a number, a slice, a list of numbers or a mask.")
+        try:
+            episodes = np.arange(len(self))[which]
+        except IndexError as error:
+            raise IndexError(f"There are {len(self):,} episodes: {error}.") from None
+        names = _distinct([self.names[episode] for episode in episodes.tolist()])
+        return self._take(self.offsets[episodes], np.diff(self.offsets)[episodes], names)
+
+    def __add__(self, other: "Demonstrations") -> "Demonstrations":
+        if not isinstance(other, Demonstrations):
+            return NotImplemented
+        if not len(self) or not len(other):
+            return self if len(self) else other
+        if self.observe != other.observe:
+            raise ValueError(
+                "These recordings' states are binned differently. Read both with the same edges."
+            )
+        both, n = (self, other), len(self.state) + len(other.state)
+        here = [Column(part.state, part.states) for part in both]
+        states = Column.chained(here + [Column(part.next_state, part.states) for part in both])
+        actions = Column.chained([Column(part.action, part.actions) for part in both])
+        rows = [part.rows for part in both if part.rows is not None]
+        sources = [part.sources for part in both if part.sources is not None]
+        return replace(
+            self,
+            offsets=np.append(self.offsets, self.offsets[-1] + other.offsets[1:]),
+            state=states.codes[:n],
+            action=actions.codes,
+            next_state=states.codes[n:],
+            reward=_stacked(self.reward, other.reward),
+            terminated=np.append(self.terminated, other.terminated),
+            states=states.values,
+            actions=actions.values,
+            names=_distinct([*self.names, *other.names]),
+            source=self.source if self.source == other.source else "the joined recordings",
+            rows=np.concatenate(rows) if len(rows) == 2 else None,
+            sources=Sources.joined(sources) if len(sources) == 2 else None,
         )
+
+    def __radd__(self, other: object) -> "Demonstrations":
+        """So that `sum` joins a list of recordings."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of all the columns of the table that was read."""
+        return () if self.sources is None else self.sources.header
+
+    def numbers(self, name: str, *, optional: bool = False) -> Vector:
+        """A column's number at each step. An empty cell is refused, or is NaN if `optional`."""
+        values = self._sources(name).numbers(name)
+        if not optional:
+            faults = Faults(self.place, self.rows)
+            faults.add(np.isnan(values), lambda _: f"column {name!r} has no value. {FILL}")
+        return values
+
+    def column(self, name: str) -> Column:
+        """A column's value at each step: a number, a truth value, a label, or None."""
+        return self._sources(name).columns([name], Table.values)[0]
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Each step's whole row, by the columns' names."""
+        if self.sources is None:
+            return (self.step(i)._asdict() for i in range(len(self.state)))
+        names = self.columns
+        rows = zip(*map(Column.cells, self.sources.columns(names, Table.values)), strict=True)
+        return (dict(zip(names, row, strict=True)) for row in rows)
+
+    def _sources(self, name: str) -> Sources:
+        if self.sources is None:
+            raise ValueError(
+                f"These episodes have no column {name!r}, since they were not all read from "
+                "tables. Give them as a file or a DataFrame."
+            )
+        return self.sources
 
     def _take(self, starts: Indices, lengths: Indices, names: Sequence[Any]) -> "Demonstrations":
         """The episodes made of these runs of steps."""
@@ -113,6 +199,7 @@ class Demonstrations:
             terminated=self.terminated[steps],
             names=names,
             rows=None if self.rows is None else self.rows[steps],
+            sources=None if self.sources is None else self.sources.take(steps),
         )
 
     def first(self, steps: int) -> "Demonstrations":
@@ -137,7 +224,8 @@ class Demonstrations:
         where = f"step {step - self.offsets[episode]}"
         if self.rows is not None:
             where = f"row {self.rows[step]}"
-        return f"{self.source}, {where} (episode {key(self.names[episode])!r})"
+        source = self.source if self.sources is None else self.sources.source(step)
+        return f"{source}, {where} (episode {key(self.names[episode])!r})"
 
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:
@@ -145,6 +233,23 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     ends = lengths.cumsum()
     found: Indices = np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
     return found
+
+
+def _distinct(names: list[Any]) -> Sequence[Any]:
+    """The names, or numbers in their place if some repeat: a file would merge those episodes."""
+    return names if len(set(map(key, names))) == len(names) else range(len(names))
+
+
+def _stacked(first: Matrix, second: Matrix) -> Matrix:
+    """Two recordings' rewards. Those that are all unknown take the other's width."""
+    widths = {part.shape[1] for part in (first, second) if not np.isnan(part).all()}
+    if len(widths) > 1:
+        raise ValueError(
+            f"Cannot join a recording whose rewards have {first.shape[1]} numbers to one whose "
+            f"rewards have {second.shape[1]}."
+        )
+    width = max(widths, default=1)
+    return np.vstack([np.resize(part, (len(part), width)) for part in (first, second)])
 
 
 def _checked(step: Any) -> tuple[Any, Any, tuple[float, ...], Any, int]:

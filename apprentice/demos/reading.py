@@ -1,123 +1,92 @@
 """Demonstrations from any source. Other libraries' objects are known by their attributes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from apprentice.demos.episodes import UNKNOWN, Demonstrations
+from apprentice.demos import lists
+from apprentice.demos.binning import Cuts
+from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.layout import Names
-from apprentice.demos.rows import from_table
-from apprentice.tables import Column, is_table
+from apprentice.demos.rows import from_rows
+from apprentice.demos.trajectories import from_trajectories, is_trajectory
+from apprentice.tables import files, is_table
+from apprentice.tables.records import json_values
 
 
-def read_demos(source: Any, *, columns: Mapping[str, Names] | None = None) -> Demonstrations:
-    """Demonstrations from a recording in any of these forms.
+def read_demos(
+    source: Any, *, columns: Mapping[str, Names] | None = None, bins: Cuts | None = None
+) -> Demonstrations:
+    """Demonstrations from a recording.
 
-    - A CSV, TSV, Parquet or JSON Lines file, or a DataFrame, with a row for each step. It needs the
-      columns episode, state and action, and may have step, reward, next_state, terminated,
-      truncated and done. `columns` gives your own names for them, as in
-      `{"episode": "run", "state": ["row", "col"], "reward": None}`; None leaves one out.
-    - A Minari dataset, or trajectories with `obs`, `acts` and `terminal`, as imitation has them.
-    - A list of episodes, each a list of (state, action) or of
-      (state, action, reward, next_state, terminated); or one such episode.
+    Args:
+        source: One of these.
+
+            - A table with a row for each step, or for each episode: a CSV, Excel, JSON, Parquet or
+              NumPy file, a DataFrame, a dict of arrays, or records that name their fields. It
+              needs a state and an action, and may have episode, step, reward, next_state,
+              terminated, truncated, done and first, under these names or the usual others.
+            - A Minari dataset, or trajectories with `obs`, `acts` and `terminal`.
+            - A list of episodes, each a list of (state, action) or of
+              (state, action, reward, next_state, terminated); or one list of such steps.
+        columns: Your own names for a table's columns, as in
+            `{"episode": "run", "state": ["row", "col"], "reward": None}`. None leaves one out. In
+            a file with no header, give positions from 0.
+        bins: How to cut numeric columns of the state: the edges, or a number of equally full
+            bins, as in `{"pulse": [60, 100], "age": 4}`.
     """
-    if is_table(source):
-        return from_table(source, columns or {})
-    if columns:
-        raise ValueError(f"`columns` is for files and DataFrames, not a {type(source).__name__}.")
-    if isinstance(source, Demonstrations):
+    if isinstance(source, str | os.PathLike) and (nested := _nested_json(Path(source))):
+        return _from_items(nested, columns, bins, str(source))
+    if isinstance(source, Demonstrations) and not (columns or bins):
         return source
+    if is_table(source):
+        return from_rows(source, columns or {}, bins)
+    if isinstance(source, np.ndarray) and source.ndim == 2 and columns:
+        return from_rows(dict(enumerate(source.T)), columns, bins)
+    if hasattr(source, "next_obs") and hasattr(source, "acts"):  # imitation's Transitions
+        return from_rows(vars(source), columns or {}, bins)
     if hasattr(source, "iterate_episodes"):
         source = source.iterate_episodes()
-    elif _is_trajectory(source):
+    elif is_trajectory(source):
         source = [source]
-    if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes):
+    if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise TypeError(
             f"Cannot read demonstrations from a {type(source).__name__}. Give a file's path, a "
             "DataFrame, a Minari dataset, trajectories, or lists of (state, action)."
         )
-    episodes = list(source)
-    if episodes and all(map(_is_trajectory, episodes)):
-        return _from_trajectories(episodes)
-    return Demonstrations.from_steps([episodes] if _is_episode(episodes) else episodes)
+    return _from_items(list(source), columns, bins, Demonstrations.source)
 
 
-def _is_trajectory(found: Any) -> bool:
-    return any(
-        hasattr(found, states) and hasattr(found, actions)
-        for states, actions in (("observations", "actions"), ("obs", "acts"))
-    )
+def _from_items(
+    items: list[Any], columns: Mapping[str, Names] | None, bins: Cuts | None, source: str
+) -> Demonstrations:
+    if items and all(isinstance(item, Demonstrations) for item in items):
+        return read_demos(sum(items), columns=columns, bins=bins)
+    trajectories = bool(items) and all(map(is_trajectory, items))
+    if not trajectories:
+        items = list(map(lists.steps_of, items))
+        if table := lists.as_columns(items, always=bool(columns or bins)):
+            return from_rows(table, columns or {}, bins, source)
+    if columns or bins:
+        raise ValueError("`columns` and `bins` are for tables, and records that name their fields.")
+    demos = from_trajectories(items) if trajectories else lists.from_lists(items)
+    return replace(demos, source=source)
 
 
-def _is_episode(items: list[Any]) -> bool:
-    """Whether the first item is a step: it holds something, such as an action, that is no step."""
-    if not items or not _is_listed(items[0]) or len(items[0]) not in (2, 5):
-        return False
-    return not all(_is_listed(part) for part in items[0])
-
-
-def _is_listed(found: Any) -> bool:
-    return isinstance(found, tuple | list) or (isinstance(found, np.ndarray) and found.ndim > 0)
-
-
-def _from_trajectories(episodes: Sequence[Any]) -> Demonstrations:
-    """Each has T actions, and T + 1 observations."""
-    names = [getattr(episode, "id", number) for number, episode in enumerate(episodes)]
-    if len(set(names)) < len(names):  # they come from several datasets
-        names = list(range(len(names)))
-    seen, taken, rewards, flags = zip(*map(_arrays, episodes), strict=True)
-    for name, observations, actions, paid in zip(names, seen, taken, rewards, strict=True):
-        steps = _length(actions)
-        if not steps or _length(observations) != steps + 1 or len(paid) != steps:
-            raise ValueError(
-                f"Episode {name} has {_length(observations)} observations, {steps} actions and "
-                f"{len(paid)} rewards. It needs at least one action, a reward for each, and one "
-                "more observation."
-            )
-    offsets = np.cumsum([0, *map(_length, taken)])
-    state, action = _column(seen), _column(taken)
-    at = np.arange(offsets[-1]) + np.repeat(np.arange(len(episodes)), np.diff(offsets))
-    reward = np.concatenate(rewards, dtype=np.float64).reshape(len(at), -1)
-    demos = Demonstrations(
-        offsets, state.codes[at], action.codes, state.codes[at + 1], reward,
-        np.concatenate(flags, dtype=np.int64), state.values, action.values, names,
-    )  # fmt: skip
-    if (empty := (demos.state == UNKNOWN) | (demos.action == UNKNOWN)).any():
-        raise ValueError(f"{demos.place(empty.argmax())}: the state or action is missing.")
-    return demos
-
-
-def _arrays(episode: Any) -> tuple[Any, Any, Any, Any]:
-    """Observations, actions, rewards and `terminated` flags."""
-    if hasattr(episode, "observations"):
-        unknown = np.full(_length(episode.actions), UNKNOWN)
-        rewards = getattr(episode, "rewards", unknown * np.nan)
-        flags = getattr(episode, "terminations", unknown)
-        return episode.observations, episode.actions, rewards, flags
-    flags = np.zeros(_length(episode.acts), dtype=np.int64)
-    flags[-1:] = UNKNOWN if getattr(episode, "terminal", True) else 0  # a time-out sets it too
-    rewards = getattr(episode, "rews", None)
-    rewards = np.full(len(flags), np.nan) if rewards is None else rewards
-    observations = episode.obs.unwrap() if hasattr(episode.obs, "unwrap") else episode.obs
-    return observations, episode.acts, rewards, flags
-
-
-def _length(batch: Any) -> int:
-    """A batch of tuples is a tuple of batches, and likewise for dicts."""
-    if isinstance(batch, Mapping):
-        return _length(next(iter(batch.values())))
-    return _length(batch[0]) if isinstance(batch, tuple) else len(batch)
-
-
-def _column(batches: Sequence[Any]) -> Column:
-    """The batches' values, end to end."""
-    first = batches[0]
-    if isinstance(first, Mapping):
-        codes, values = _column([tuple(batch[name] for name in first) for batch in batches])
-        return Column(codes, [dict(zip(first, value, strict=True)) for value in values])
-    if isinstance(first, tuple):
-        return Column.zipped([_column(parts) for parts in zip(*batches, strict=True)])
-    if isinstance(first, np.ndarray):
-        return Column.of(np.concatenate(batches))
-    return Column.of([value for batch in batches for value in batch])
+def _nested_json(path: Path) -> list[Any] | None:
+    """The episodes of a JSON file that lists the steps of each. None for any other file."""
+    if files.suffix_of(path) not in files.JSON:
+        return None
+    values = (value for _, value in json_values(files.text_of(files.checked(path)), str(path)))
+    first = next(values)
+    if not isinstance(lists.steps_of(first), list):
+        return None
+    found = [first, *values]
+    if len(found) > 1 or not isinstance(first, list):
+        return found
+    # The file is one list: of episodes, of steps, or of a table's rows.
+    return None if first and isinstance(lists.steps_of(first[0]), Mapping) else first

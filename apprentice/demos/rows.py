@@ -1,23 +1,51 @@
 """From a table's rows to episodes."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.demos.binning import Cuts, binned, bins_of
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.demos.joins import check_joins
 from apprentice.demos.layout import FLAGS, Layout, Names, open_table
+from apprentice.demos.sources import Sources
+from apprentice.demos.unpacking import holds_episodes, unpacked
+from apprentice.labels import Bins
 from apprentice.tables import EMPTY, Column, Faults, Table, cells
 from apprentice.tables.table import FILL
-from apprentice.wording import parameter
+from apprentice.wording import parameter, percent
+
+SPLITTERS = ("episode", "step", "next_state", "first", *FLAGS)
+"""Any of these columns can show where an episode stops."""
 
 
-def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
+def from_rows(
+    source: Any, columns: Mapping[str, Names], cuts: Cuts | None, title: str | None = None
+) -> Demonstrations:
+    """As `read_demos`, for a table. Messages call it by its `title`, if it has one."""
     table, layout = open_table(source, columns)
-    if not (n := len(table)):
+    table.source = title or table.source
+    if not len(table):
         raise ValueError(f"{table.source} has a header, but no steps.")
+    if holds_episodes(table, layout):
+        table, layout = unpacked(table, layout)
+    elif "episode" not in columns and layout.keys().isdisjoint(SPLITTERS):
+        raise ValueError(
+            f"{table.source} has no column 'episode', and no flag or next state that shows where "
+            f"one stops. Name the column, as in {parameter('columns', {'episode': 'NAME'})}, or "
+            f"pass {parameter('columns', {'episode': None})} for one long episode."
+        )
+    bins = bins_of(table, layout["state"], cuts) if cuts else None
+    demos = _episodes(table, layout, bins)
+    table.faults = Faults(table.place)
+    return demos
+
+
+def _episodes(table: Table, layout: Layout, bins: Bins | None) -> Demonstrations:
+    n = len(table)
     episode = Column(np.broadcast_to(EMPTY, n), [])
 
     def place(row: int) -> str:
@@ -31,12 +59,13 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
         step = table.numbers(layout["step"][0]) if "step" in layout else None
         flags = {f: table.flags(layout[f][0], optional=True) for f in FLAGS if f in layout}
         over = np.any([np.zeros(n, dtype=bool), *(flag == 1 for flag in flags.values())], axis=0)
-        states = _states(table, layout)
+        states = _states(table, layout, bins)
         state, next_state = states.codes[:n], states.codes[n:]
         action = _labels(table, layout["action"], optional=True).merged()
         reward = _rewards(table, layout.get("reward", []))
         if "episode" not in layout:
-            episode = _unnamed(over, step, action.codes)
+            flagged = over[:-1] & (action.codes[1:] != EMPTY)
+            episode = _unnamed(table, layout, flagged, step, _breaks(table, layout, states, bins))
         # What is wrong with the order of rows means little while some of them cannot be placed.
         placed = (episode.codes != EMPTY).all() and (step is None or not np.isnan(step).any())
 
@@ -82,6 +111,9 @@ def from_table(source: Any, columns: Mapping[str, Names]) -> Demonstrations:
         names=episode.values,
         source=table.source,
         rows=table.rows[kept],
+        sources=Sources([table], np.arange(n, dtype=np.int32)[kept]),
+        state_columns=tuple(layout["state"]),
+        observe=bins,
     )
 
 
@@ -89,8 +121,16 @@ def _joined(parts: list[Column]) -> Column:
     return parts[0] if len(parts) == 1 else Column.zipped(parts).merged()
 
 
-def _labels(table: Table, names: list[str], optional: bool) -> Column:
-    parts = [table.labels(name, optional=optional) for name in names]
+def _labels(table: Table, names: list[str], optional: bool, bins: Bins | None = None) -> Column:
+    """One column's labels, or tuples of those of several."""
+    if bins and len(names) != len(bins.edges):
+        raise ValueError(f"To be binned, the next state needs a column for each of {bins.names}.")
+    parts = [
+        table.labels(name, optional=optional)
+        if edges is None
+        else binned(table.numbers(name, optional=optional), edges)
+        for name, edges in zip(names, bins.edges if bins else [None] * len(names), strict=True)
+    ]
     if len(parts) > 1:
         empty = np.array([part.codes == EMPTY for part in parts])
         table.refuse(
@@ -100,16 +140,13 @@ def _labels(table: Table, names: list[str], optional: bool) -> Column:
     return _joined(parts)
 
 
-def _states(table: Table, layout: Layout) -> Column:
+def _states(table: Table, layout: Layout, bins: Bins | None) -> Column:
     """The states and then the next states, under one set of codes."""
-    here, there = (
-        _labels(table, layout["state"], False),
-        Column(np.broadcast_to(EMPTY, len(table)), []),
-    )
+    here = _labels(table, layout["state"], False, bins)
+    there = Column(np.broadcast_to(EMPTY, len(table)), [])
     if "next_state" in layout:
-        there = _labels(table, layout["next_state"], True)
-    shifted = there.spread(np.arange(len(there.values)) + len(here.values), EMPTY)
-    return Column(np.append(here.codes, shifted), [*here.values, *there.values]).merged()
+        there = _labels(table, layout["next_state"], True, bins)
+    return Column.chained([here, there])
 
 
 def _rewards(table: Table, names: list[str]) -> Matrix:
@@ -136,11 +173,37 @@ def _rewards(table: Table, names: list[str]) -> Matrix:
     return np.array([unknown if value is None else value for value in (*values, None)])[codes]
 
 
-def _unnamed(over: Mask, step: Vector | None, action: Indices) -> Column:
-    """With no names, an episode starts after a flag, and where the steps are counted afresh."""
-    starts = over[:-1] & (action[1:] != EMPTY)
-    if step is not None:
-        starts |= step[1:] <= step[:-1]
+def _breaks(table: Table, layout: Layout, states: Column, bins: Bins | None) -> Mask:
+    """For each row but the last, whether the next starts elsewhere than where this one led."""
+    state, next_state = np.split(states.codes, 2)
+    breaks: Mask = next_state[:-1] != state[1:]
+    if bins and "next_state" in layout:  # a break may stay within a bin
+        for here, there, edges in zip(bins.names, layout["next_state"], bins.edges, strict=True):
+            if edges:
+                breaks |= table.numbers(there, optional=True)[:-1] != table.numbers(here)[1:]
+    return breaks & (next_state[:-1] != EMPTY)
+
+
+def _unnamed(
+    table: Table, layout: Layout, flagged: Mask, step: Vector | None, breaks: Mask
+) -> Column:
+    """With no names, an episode starts after a flag, or where the steps do not go on."""
+    starts = flagged
+    if (table.rows[1:] == table.rows[:-1]).any():  # the steps were unpacked from longer rows
+        starts = starts | (table.rows[1:] != table.rows[:-1])
+    if "first" in layout:
+        starts = starts | (table.flags(layout["first"][0], optional=True)[1:] == 1)
+    if step is not None and (afresh := step[1:] <= step[:-1]).any():
+        starts = starts | afresh  # and a break while the count goes on is a fault
+    else:
+        if 2 * (unflagged := (breaks & ~starts).sum()) > len(table):
+            warnings.warn(
+                f"In {table.source}, {percent(unflagged / len(table))} of the steps do not start "
+                "where the row above led, so each begins an episode. If the rows are shuffled or "
+                "interleaved, add the columns 'episode' and 'step'.",
+                stacklevel=5,
+            )
+        starts = starts | breaks
     codes = np.append(0, starts.cumsum())
     return Column(codes, range(codes[-1] + 1))
 

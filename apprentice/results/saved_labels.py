@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from apprentice.labels import Labels, key
+from apprentice.labels import Bins, Labels, key
 
 DTYPES = {"bool", "float16", "float32", "float64"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -17,7 +17,10 @@ def pack(labels: Labels) -> dict[str, Any]:
     values = labels.values
     if isinstance(values, range):
         return {"range": [values.start, values.stop, values.step], "default": labels.default}
-    return {"values": [_label(value, labels.kind) for value in values], "default": labels.default}
+    data = {"values": [_label(value, labels.kind) for value in values], "default": labels.default}
+    if isinstance(labels.observe, Bins):
+        data["bins"] = _encoded((labels.observe.names, labels.observe.edges))
+    return data
 
 
 def unpack(data: Any, kind: str, observe: Callable[[Any], Any] | None = None) -> Labels:
@@ -25,6 +28,8 @@ def unpack(data: Any, kind: str, observe: Callable[[Any], Any] | None = None) ->
     default = data["default"]
     if not values or not (default is None or (type(default) is int and 0 <= default < len(values))):
         raise ValueError(f"it has no {kind}s, or a default that is not one of them")
+    if "bins" in data:
+        observe = Bins(*_decoded(data["bins"]))
     labels = Labels(values, kind, default, observe)
     labels.find(values[0])  # which refuses repeats
     return labels
@@ -40,7 +45,7 @@ def _label(value: Any, kind: str) -> Any:
                 raise
             return _encoded(key(value))
     except TypeError as error:
-        others = "enums, dataclasses, " * (kind == "state")
+        others = "enums, dataclasses, " if kind == "state" else ""
         raise ValueError(
             f"Cannot save the {kind} {value!r}: a file holds no code, so it cannot hold a {error}. "
             f"Let the {kind}s be numbers, text, {others}or tuples, arrays, dicts or sets of those."

@@ -14,6 +14,7 @@ from apprentice.labels import plain
 
 MAX_DEPTH = 20
 TRUE, FALSE = ("true", "t", "yes", "y", "on", "1"), ("false", "f", "no", "n", "off", "0")
+ANSWERS = ("true", "false", "yes", "no")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "-", "\\n"})
 """These are empty in a column of numbers or flags. Among labels they are labels."""
 
@@ -77,6 +78,17 @@ def flag(cell: Any) -> int | None:
     if word not in TRUE + FALSE and word not in MISSING:
         raise ValueError("is neither true nor false. Write true or false, yes or no, or 1 or 0.")
     return None if word in MISSING else int(word in TRUE)
+
+
+def are_answers(cells: Sequence[Any]) -> bool:
+    """Whether some cells say yes, no, true or false, and all the others are empty."""
+    said = False
+    for cell in cells:
+        word = str(cell).strip().casefold()
+        if word not in ANSWERS and word not in MISSING:
+            return False
+        said |= word in ANSWERS
+    return said
 
 
 def spell(value: Any) -> str:

@@ -57,6 +57,10 @@ class Column(NamedTuple):
     def cell(self, row: int) -> Any:
         return None if self.codes[row] == EMPTY else self.values[self.codes[row]]
 
+    def cells(self) -> NDArray[np.object_]:
+        """Each row's value, or None."""
+        return np.fromiter([*self.values, None], dtype=object)[self.codes]
+
     def take(self, rows: Indices) -> "Column":
         """These rows, with only the values that occur in them."""
         codes = self.codes[rows]

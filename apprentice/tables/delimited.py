@@ -5,44 +5,63 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from apprentice.arrays import Mask
+from apprentice.arrays import Indices, Mask
 from apprentice.tables.cells import heading
 from apprentice.tables.columns import EMPTY, Column, fold
-from apprentice.tables.table import Table, check_cells, require
+from apprentice.tables.files import check_cells
+from apprentice.tables.numerals import readings
+from apprentice.tables.request import Request
+from apprentice.tables.table import Table
 
 SEPARATORS = ",\t;|"
 HEADER_WITHIN = 100
 """The header is sought in this many lines."""
-SAMPLE = 2**13
-"""This many characters suggest which columns have short cells."""
+SAMPLE = 2**14
+"""This many characters suggest which columns repeat their cells."""
+ONLY_EMPTINESS = "S1"
+"""The dtype that keeps a cell's first byte."""
 
 
-def read_delimited(
-    text: str, source: str, required: Sequence[str], wanted: Callable[[str], bool]
-) -> Table:
+def read_delimited(text: str, source: str, request: Request) -> Table:
     """Rows are numbered as a spreadsheet shows them, from 1, with the header and empty rows."""
     lines = [found[0] for found in itertools.islice(re.finditer("(?m)^.*", text), HEADER_WITHIN)]
-    line, separator, header = _header(lines, required)
-    require(source, required, header)
-    used = [i for i, name in enumerate(header) if name and wanted(name)]
+    line, separator, header = _positions(lines) if request.by_position else _header(lines, request)
+    request.check(source, header)
     body = text[sum(map(len, lines[:line])) + line :]
-    columns = _columns(body, source, line, separator, len(header), used)
+    named = [i for i, name in enumerate(header) if name]
+    wanted = [i for i in named if request.wanted(header[i])]
+    sample = [row for row in _records(body[:SAMPLE], separator) if len(row) >= len(header)]
+    # Categories are the quickest, unless there are so many that sorting them takes the time.
+    dtypes = {
+        i: "category" if 2 * len({row[i] for row in sample}) <= len(sample) else "object"
+        for i in named
+    }
+    parser, columns = _parse(
+        body, source, line, separator, len(header), {i: dtypes[i] for i in wanted}
+    )
 
     blank = np.all([column.codes == EMPTY for column in columns], axis=0)
-    repeated = _repeats_header([(header[i], columns[i]) for i in used], len(blank))
-    (kept,) = np.nonzero(~(blank | repeated))
+    if not request.by_position:
+        blank |= _repeats_header([(header[i], columns[i]) for i in wanted], len(blank))
+    (kept,) = np.nonzero(~blank)
     if len(kept) < len(blank):
-        columns = [Column(column.codes[kept], column.values).merged() for column in columns]
-    # Spreadsheets that write decimal commas put semicolons between the columns.
+        columns = [column.take(kept) for column in columns]
     table = Table(
-        source, [header[i] for i in used], [columns[i] for i in used], kept + line + 1,
+        source,
+        [header[i] for i in named],
+        [columns[i] if i in wanted else None for i in named],
+        kept + line + 1,
+        fetch=partial(_fetch, parser, dtypes, kept) if wanted != named else None,
+        # Spreadsheets that write decimal commas put semicolons between the columns.
         decimal=None if separator == ";" else ".",
-    )  # fmt: skip
+    )
     if len(columns) > len(header):
         table.refuse(
             np.any([column.codes != EMPTY for column in columns[len(header) :]], axis=0),
@@ -54,90 +73,125 @@ def read_delimited(
     return table
 
 
-def _header(lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The first line, with its separator, that names the most of the required columns."""
+def _header(lines: list[str], request: Request) -> tuple[int, str, list[str]]:
+    """The header's line, the separator, and the names."""
     declared = re.fullmatch(r'"?sep=([ -~\t])"?\W*', lines[0], re.IGNORECASE)
-    names = set(map(fold, required))
+    if declared:
+        return _best_line(["", *lines[1:]], declared[1], request)
+    best = _best_line(lines, SEPARATORS, request)
+    if request.missing(best[2]):
+        # numpy.savetxt puts spaces between the columns, and "# " before the header.
+        for separators in (SEPARATORS, " "):
+            other = _best_line([line.removeprefix("# ") for line in lines], separators, request)
+            if not request.missing(other[2]):
+                return other
+    return best
+
+
+def _best_line(lines: list[str], separators: str, request: Request) -> tuple[int, str, list[str]]:
+    """The first line, with its separator, that names the most of the required columns."""
     best: tuple[int, str, list[str]] = 1, ",", []
-    score = (0, False, -len(lines) - 1, 0)
+    score = (-len(request.required), False, -len(lines) - 1, 0)
     for number, line in enumerate(lines, 1):
-        for separator in declared[1] if declared else SEPARATORS:
-            if (number == 1 and declared) or (separator not in line and best[2]):
+        for separator in separators:
+            if separator not in line and best[2]:
                 continue
-            with contextlib.suppress(csv.Error):
-                header = list(map(heading, next(_records(line + "\n", separator))))
-                found, filled = len(names.intersection(map(fold, header))), sum(map(bool, header))
-                if filled and (rank := (found, filled > 1, -number, filled)) > score:
-                    best, score = (number, separator, header), rank
-        if score[:2] == (len(names), True):
+            header = _cells(line, separator)
+            filled = sum(map(bool, header))
+            rank = -len(request.missing(header)), filled > 1, -number, filled
+            if filled and rank > score:
+                best, score = (number, separator, header), rank
+        if score[:2] == (0, True):
             break
     return best
 
 
-def _columns(
-    body: str, source: str, line: int, separator: str, width: int, used: Sequence[int]
-) -> list[Column]:
-    """At least `width` columns. Of those not `used`, only which cells are empty is kept."""
+def _positions(lines: list[str]) -> tuple[int, str, list[str]]:
+    """As `_header`, for columns that go by their positions. A line of names is passed over."""
+    anything = Request((), bool, str, by_position=True)
+    number, separator, first = _best_line(lines, SEPARATORS, anything)
+    if len(first) < 2:
+        number, separator, first = _best_line(lines, " ", anything)
+    rows = [first, *(_cells(line, separator) for line in lines[number:] if line.strip())]
+    numeric = [any(map(readings, row)) for row in rows]
+    if len(rows) > 1 and not numeric[0] and numeric[1]:
+        return number, separator, list(map(str, range(len(rows[1]))))
+    return number - 1, separator, list(map(str, range(len(first))))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    with contextlib.suppress(csv.Error):
+        return list(map(heading, next(_records(line + "\n", separator))))
+    return []
+
+
+@dataclass(frozen=True)
+class _Parser:
+    """The rows below the header, for pandas to split into `width` columns of text."""
+
+    data: bytes
+    separator: str
+    width: int
+
+    def columns(self, dtypes: Mapping[int, str]) -> list[Column]:
+        """The columns at these positions, in the file's order."""
+        import pandas as pd
+
+        first = ('""' + self.separator) * (self.width - 1) + '""\n'  # which fixes the width
+        frame = pd.read_csv(
+            io.BytesIO(first.encode() + self.data),
+            sep=self.separator,
+            header=None,
+            usecols=None if len(dtypes) == self.width else list(dtypes),
+            dtype=dict(dtypes),
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=b" " in self.data,  # it slows pandas by half, even with no spaces
+            low_memory=False,
+        )
+        return [_column(frame[i].iloc[1:], dtypes[i]) for i in sorted(dtypes)]
+
+
+def _parse(
+    body: str, source: str, line: int, separator: str, width: int, dtypes: Mapping[int, str]
+) -> tuple[_Parser, list[Column]]:
+    """At least `width` columns. Of those with no dtype, only which cells are empty is kept."""
     import pandas as pd
 
     data = body.encode()
-    n_lines = _count(data, "\n") + (body[-1:] != "\n")
-    n_separators = _count(data, separator)
+    n_lines = data.count(b"\n") + (body[-1:] != "\n")
 
-    def parse(width: int, types: dict[int, str], only: list[int] | None = None) -> Any:
+    def attempt(width: int) -> tuple[_Parser, list[Column]]:
         check_cells(source, n_lines, width)
-        first = separator * (width - 1) + "\n"  # it fixes the width, whatever the first row holds
-        # Reading in chunks is faster, but pandas may not check the width of a chunk's first row.
-        regular = n_separators == n_lines * (width - 1) and '"' not in body
-        spaced = " " in body  # skipping spaces slows pandas by half, even where there are none
-        return pd.read_csv(
-            io.BytesIO(first.encode() + data), sep=separator, header=None, usecols=only,
-            dtype={i: types.get(i, "S1") for i in range(width)}, na_filter=False,
-            skip_blank_lines=False, skipinitialspace=spaced, low_memory=regular,
-        ).iloc[1:]  # fmt: skip
+        parser = _Parser(data, separator, width)
+        return parser, parser.columns({i: dtypes.get(i, ONLY_EMPTINESS) for i in range(width)})
 
-    # A cell of under 8 bytes is hashed as one integer, several times faster than as text.
-    sample = [row for row in _records(body[:SAMPLE], separator) if len(row) >= width]
-    types = {i: "S8" if all(len(row[i].encode()) < 8 for row in sample) else "O" for i in used}
-    width = max(width, 2)
     try:
-        frame = parse(width, types)
+        parser, columns = attempt(max(width, 1))
     except pd.errors.ParserError:
-        width = max(width, _widest(body, source, line, separator))
-        frame = parse(width, types)
-    if len(frame) < n_lines:  # a cell spans lines, or a stray quote has swallowed some
+        parser, columns = attempt(max(width, _widest(body, source, line, separator)))
+    if len(columns[0].codes) < n_lines:  # a cell spans lines, or a stray quote has swallowed some
         _widest(body, source, line, separator)
-    columns = {i: _column(cells, types.get(i)) for i, cells in frame.items()}
-    if clipped := [i for i, column in columns.items() if column is None]:
-        frame = parse(width, dict.fromkeys(clipped, "O"), clipped)
-        columns |= {i: _column(cells, "O") for i, cells in frame.items()}
-    return [column for column in columns.values() if column is not None]
+    return parser, columns
 
 
-def _count(data: bytes, mark: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(mark)))
+def _fetch(
+    parser: _Parser, dtypes: Mapping[int, str], rows: Indices, positions: Sequence[int]
+) -> list[Column]:
+    """The table's columns at these positions, which count only the columns that have a name."""
+    named = list(dtypes)
+    columns = parser.columns({named[i]: dtypes[named[i]] for i in positions})
+    return [column.take(rows) for column in columns]
 
 
-def _column(cells: Any, dtype: str | None) -> Column | None:
-    """None if some cell was too long for `dtype`."""
-    import pandas as pd
-
-    if dtype is None:
-        return Column((np.asarray(cells, "S1") != b"").astype(np.int8) - 1, ["…"])
-    if dtype == "O":
-        column = Column.of(cells)
+def _column(cells: Any, dtype: str) -> Column:
+    if dtype == ONLY_EMPTINESS:
+        return Column(np.where(np.asarray(cells, dtype) == b"", EMPTY, 0), ["…"])
+    if dtype == "category":
+        column = Column(cells.array.codes, cells.array.categories.tolist())
     else:
-        words = np.ascontiguousarray(cells, dtype).view(np.uint64)
-        codes, packed = pd.factorize(words, size_hint=1024)
-        if packed.view(np.uint8)[7::8].any():
-            return None
-        values = list(map(bytes.decode, packed.view(dtype).tolist()))
-        column = Column(codes.astype(np.int32), values)
-    if all(map(str.strip, column.values)):
-        return column
-    filled = np.array([bool(cell.strip()) for cell in column.values])
-    codes = column.spread(np.where(filled, filled.cumsum() - 1, EMPTY), EMPTY)
-    return Column(codes, list(filter(str.strip, column.values)))
+        column = Column.of(cells)
+    return column.keep([bool(cell.strip()) for cell in column.values])
 
 
 def _repeats_header(named: list[tuple[str, Column]], n_rows: int) -> Mask:

@@ -44,6 +44,11 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     return next((next(iter(found)) for found in map(readings, marked) if len(found) == 1), None)
 
 
+def is_number(cell: Any) -> bool:
+    """Whether `number` can read the cell, under some mark, or takes it as empty."""
+    return str(cell).strip().casefold() in MISSING or bool(readings(str(cell)))
+
+
 def number(cell: Any, mark: str | None) -> float | None:
     """The cell's value, or None if it is empty. `mark` is the decimal mark, if it is known."""
     if str(cell).strip().casefold() in MISSING:

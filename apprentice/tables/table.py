@@ -7,43 +7,30 @@ from typing import Any
 import numpy as np
 
 from apprentice.arrays import Indices, Mask, Vector
+from apprentice.labels import key
 from apprentice.tables import cells, numerals
 from apprentice.tables.columns import EMPTY, Column, fold
 from apprentice.tables.faults import Faults
+from apprentice.tables.request import MissingColumns
 
-MAX_CELLS = 100_000_000
-MAX_BYTES = 2**30
 FILL = "Fill the cell in, or delete the row if it is a total or a comment."
-
-
-class MissingColumns(ValueError):
-    """The caller, who knows what the columns are for, may add a remedy."""
-
-    def __init__(self, source: str, missing: Sequence[str], header: Sequence[str]) -> None:
-        super().__init__(source, missing, header)
-        self.source, self.missing, self.header = source, missing, header
-
-    def __str__(self) -> str:
-        found = [repr(name[:40]) for name in self.header[:20]] + ["…"] * (len(self.header) > 20)
-        return (
-            f"{self.source} has no column {' or '.join(map(repr, self.missing))}. "
-            f"Its header has {', '.join(found) or 'no names'}."
-        )
 
 
 class Table:
     """Names match in any letter case. Each reader refuses an empty cell unless it is `optional`.
 
     `decimal` is the mark that the source's numbers are presumed to use, or None if either may be.
+    A column that is None has not been parsed yet: `fetch` parses those at the given positions.
     """
 
     def __init__(
         self,
         source: str,
         header: Sequence[str],
-        columns: Sequence[Column],
+        columns: Sequence[Column | None],
         rows: Indices,
         *,
+        fetch: Callable[[Sequence[int]], list[Column]] | None = None,
         decimal: str | None = ".",
     ) -> None:
         self.source = source
@@ -54,7 +41,8 @@ class Table:
         self.faults = Faults(self.place)
         self.group: str | None = None
         """A column whose cell is quoted beside the row in messages, as in "row 4 (episode 1)"."""
-        self._columns, self._decimal = columns, decimal
+        self.decimal = decimal
+        self._columns, self._fetch = list(columns), fetch
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(header):
             self._positions.setdefault(fold(name), []).append(position)
@@ -74,11 +62,20 @@ class Table:
     def refuse(self, wrong: Mask, why: Callable[[int], str]) -> None:
         self.faults.add(wrong, why)
 
+    def load(self, names: Sequence[str]) -> list[Column]:
+        """The columns of these names. Any that are not parsed yet take one pass together."""
+        if missing := [name for name in names if name not in self]:
+            raise MissingColumns(self.source, missing, self.header)
+        positions = sorted({i for name in names for i in self._positions[fold(name)]})
+        waiting = [i for i in positions if self._columns[i] is None]
+        if waiting and self._fetch:
+            for i, column in zip(waiting, self._fetch(waiting), strict=True):
+                self._columns[i] = column
+        return [column for i in positions if (column := self._columns[i]) is not None]
+
     def column(self, name: str) -> Column:
         """The cells as they stand in the source."""
-        found = [self._columns[position] for position in self._positions.get(fold(name), ())]
-        if not found:
-            require(self.source, [name], self.header)
+        found = self.load([name])
         contents = ((c.codes.tobytes(), repr(c.values)) for c in map(Column.merged, found))
         if len(found) > 1 and len(set(contents)) > 1:
             raise ValueError(
@@ -103,9 +100,12 @@ class Table:
         return flags
 
     def numbers(self, name: str, *, optional: bool = False) -> Vector:
-        """A finite number for each row, or NaN for an empty cell."""
+        """A finite number for each row, or NaN for an empty cell. Yes and no are 1 and 0."""
         column = self.column(name)
-        values = numerals.plain_numbers(column.values) if self._decimal == "." else None
+        if cells.are_answers(column.values):
+            flags = self.flags(name, optional=optional)
+            return np.where(flags == EMPTY, np.nan, flags)
+        values = numerals.plain_numbers(column.values) if self.decimal == "." else None
         if values is None:
             mark = numerals.decimal_mark(column.values) or self._mark(column)
             column = self.parsed(name, lambda cell: numerals.number(cell, mark), optional=optional)
@@ -113,6 +113,16 @@ class Table:
             self._refuse_empty(name, column.codes)
         numbers: Vector = column.spread(column.values if values is None else values, np.nan)
         return numbers
+
+    def values(self, name: str) -> Column:
+        """Truth values or numbers if that is all that the column holds, and else labels."""
+        found = self.column(name).values
+        if cells.are_answers(found):
+            return Column(self.flags(name, optional=True), [False, True])
+        if all(map(numerals.is_number, found)) and cells.whole_numbers(found) is None:
+            codes, numbers = Column.of(self.numbers(name, optional=True))
+            return Column(codes, list(map(key, numbers)))
+        return self.labels(name, optional=True)
 
     def parsed(self, name: str, parse: Callable[[Any], Any], *, optional: bool = False) -> Column:
         """`parse` gives a cell's value, or None if it is empty, or raises what is wrong with it."""
@@ -145,32 +155,12 @@ class Table:
 
     def _mark(self, column: Column) -> str | None:
         """The decimal mark for a column that does not show its own."""
-        if self._decimal and not any("," in str(cell) for cell in column.values):
-            return self._decimal
+        if self.decimal and not any("," in str(cell) for cell in column.values):
+            return self.decimal
         return self._common_mark
 
     @cached_property
     def _common_mark(self) -> str | None:
-        marks = {numerals.decimal_mark(column.values) for column in self._columns} - {None}
+        parsed = filter(None, self._columns)
+        marks = {numerals.decimal_mark(column.values) for column in parsed} - {None}
         return marks.pop() if len(marks) == 1 else None
-
-
-def require(source: str, required: Sequence[str], header: Sequence[str]) -> None:
-    if missing := [name for name in required if fold(name) not in map(fold, header)]:
-        raise MissingColumns(source, missing, header)
-
-
-def check_cells(source: object, rows: int, columns: int) -> None:
-    if rows * columns > MAX_CELLS:
-        raise ValueError(
-            f"{source} has {rows:,} rows of {columns:,} columns, past the limit of {MAX_CELLS:,} "
-            "cells. Keep fewer rows or columns."
-        )
-
-
-def check_bytes(source: object, size: int) -> None:
-    if size > MAX_BYTES:
-        raise ValueError(
-            f"{source} has {size:,} bytes, past the limit of {MAX_BYTES:,}. "
-            "Keep fewer rows or columns, or use Parquet, which is smaller."
-        )

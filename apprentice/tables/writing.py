@@ -13,8 +13,7 @@ from apprentice.archive import File, replacing
 from apprentice.labels import plain
 from apprentice.tables.cells import label, spell
 from apprentice.tables.columns import Column
-from apprentice.tables.reading import JSON_LINES, PARQUET, need_pyarrow
-from apprentice.tables.table import check_bytes, check_cells
+from apprentice.tables.files import JSON_LINES, PARQUET, check_bytes, check_cells, need_pyarrow
 
 
 def write_table(path: File, columns: Mapping[str, Any]) -> None:

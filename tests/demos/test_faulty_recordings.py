@@ -43,7 +43,7 @@ FILES = [
     (STEPPED, "3,0,0,0 3,2,0,0 3,,0,0", "row 4 (episode 3): column 'step' has no value"),
     ("episode,state_0,state_1,action", "3,0,,1", "row 2 (episode 3): column 'state_1' has no"),
     ("state,action", "0,0", "has no column 'episode' … columns={'episode': None}"),
-    ("episode,obs,action", "3,0,0", "has no column 'state' … 'obs' … pass columns="),
+    ("episode,cell,action", "3,0,0", "has no column 'state' … 'cell' … pass columns="),
     (SHORT, "", "has a header, but no steps"),
     # Of several faults, the earliest row's.
     (SHORT, "3,0,2 3,2,2 4,99,0", "row 2 (episode 3): the model has no step"),
@@ -68,7 +68,7 @@ def test_a_fault_is_named_with_its_file_row_and_episode(lake, tmp_path, header, 
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"obs": "state"}, "has the key 'obs'. Its keys are among episode, step"),
+        ({"obs": "state"}, "has the key 'obs'. Its keys are among state, action"),
         ({"state": None}, "must name a column for 'state'"),
         ({"step": ["a", "b"]}, "one column for 'step'"),
         ({"reward": "pay"}, "has no column 'pay'"),
@@ -100,7 +100,7 @@ def test_faulty_lists(lake, source, message):
         locate(lake, ap.read_demos(source))
 
 
-@pytest.mark.parametrize("source", [3, {"state": [0]}, [{"state": 0, "action": 1}], ["a.csv"]])
+@pytest.mark.parametrize("source", [3, b"a.csv", ["a.csv"]])
 def test_what_is_no_recording(source):
     with pytest.raises(TypeError, match="DataFrame"):
         ap.read_demos(source)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from apprentice.tables import read_table, table, write_table
+from apprentice.tables import files, read_table, write_table
 
 CLEAN = "trip,mode,cost,chosen\n1,NA,1234.5,true\n1,None,-0.25,false\n2,café au lait,3,true\n"
 NEEDED = ["trip", "mode", "cost", "chosen"]
@@ -149,10 +149,10 @@ def test_what_is_not_a_table_is_refused(read, tmp_path):
 
 
 def test_limits(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "MAX_CELLS", 11)
+    monkeypatch.setattr(files, "MAX_CELLS", 11)
     with pytest.raises(ValueError, match="3 rows of 4 columns, past the limit of 11"):
         read(CLEAN)
-    monkeypatch.setattr(table, "MAX_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(ValueError, match="bytes, past the limit of 10"):
         read(CLEAN)
     with pytest.raises(ValueError, match="bytes, past the limit of 10"):

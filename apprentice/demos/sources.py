@@ -1,0 +1,52 @@
+"""The rows from which a recording's steps were read, so that their other columns stay at hand."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from apprentice.arrays import Indices, Vector
+from apprentice.tables import Column, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    tables: Sequence[Table]
+    """There are several where recordings were joined."""
+    positions: Indices
+    """For each step, its row among those of all the tables, end to end."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Sources"]) -> "Sources":
+        tables: list[Table] = []
+        positions = []
+        for part in parts:
+            positions.append(part.positions + sum(map(len, tables)))
+            tables += part.tables
+        return cls(tables, np.concatenate(positions))
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        """The columns that every table has."""
+        names = dict.fromkeys(self.tables[0].header)
+        return tuple(name for name in names if all(name in table for table in self.tables))
+
+    def take(self, steps: Indices) -> "Sources":
+        return Sources(self.tables, self.positions[steps])
+
+    def source(self, step: int | np.integer) -> str:
+        ends = np.cumsum(list(map(len, self.tables)))
+        return self.tables[int(ends.searchsorted(self.positions[step], side="right"))].source
+
+    def numbers(self, name: str) -> Vector:
+        """NaN for an empty cell."""
+        parts = [table.numbers(name, optional=True) for table in self.tables]
+        return np.concatenate(parts)[self.positions]
+
+    def columns(self, names: Sequence[str], read: Callable[[Table, str], Column]) -> list[Column]:
+        for table in self.tables:
+            table.load(names)
+        return [
+            Column.chained([read(table, name) for table in self.tables]).take(self.positions)
+            for name in names
+        ]

@@ -1,0 +1,73 @@
+"""Files that are packed, damaged, too large once unpacked, or no tables at all."""
+
+import gzip
+import io
+import pickle
+import zipfile
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+from apprentice.tables import files, read_table
+
+ZEROS = pd.DataFrame({"a": np.zeros(3000), "b": "x"})
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "message"),
+    [
+        ("t.pkl", lambda path: path.write_bytes(pickle.dumps([1])), "is a pickle"),
+        ("t.pkl.gz", ZEROS.to_pickle, "is a pickle"),
+        ("t.h5", lambda path: h5py.File(path, "w").close(), "is HDF5"),
+        ("t.feather", ZEROS.to_feather, "is an Arrow"),
+        ("t.csv", ZEROS.to_parquet, "is Parquet"),
+        ("t.csv", lambda path: ZEROS.to_csv(path, compression="gzip"), "compressed with gzip"),
+        ("t.tar.gz", ZEROS.to_csv, "is a tar archive"),
+        ("t.gz", lambda path: path.write_bytes(gzip.compress(b"a\n1")[:-9]), "is damaged"),
+        ("t.xlsx", lambda path: path.write_text("a\n1"), "is damaged, or is not a .xlsx"),
+        ("t.xlsx", lambda path: zipfile.ZipFile(path, "w").close(), "is not an Excel workbook"),
+        ("t.npz", lambda path: np.savez(path, a=np.array([{}])), "pickled objects"),
+        ("t.npy", lambda path: np.save(path, {"a": 1}), "pickled objects"),
+        ("t.npy", lambda path: np.save(path, [1, 2]), r"one array of shape \(2,\)"),
+    ],
+)
+def test_a_file_is_named_for_what_it_is(tmp_path, name, write, message):
+    write(tmp_path / name)
+    with pytest.raises(ValueError, match=f"{name} .*{message}"):
+        read_table(tmp_path / name, ["a"])
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "csv.bz2", "csv.xz", "zip", "npz", "xlsx", "parquet"])
+def test_the_limit_holds_after_unpacking(tmp_path, monkeypatch, suffix):
+    path, long = tmp_path / f"t.{suffix}", pd.DataFrame({"a": [f"{i:01000}" for i in range(100)]})
+    if suffix == "npz":
+        np.savez_compressed(path, a=long.a.to_numpy(str))
+    else:
+        {"xlsx": long.to_excel, "parquet": long.to_parquet}.get(suffix, long.to_csv)(path)
+    assert len(read_table(path, ["a"])) == 100
+    monkeypatch.setattr(files, "MAX_BYTES", 50_000)
+    assert path.stat().st_size < files.MAX_BYTES
+    with pytest.raises(ValueError, match=r"unpack.* limit of 50,000"):
+        read_table(path, ["a"])
+
+
+def test_an_array_that_claims_a_vast_shape_is_refused(tmp_path):
+    header = io.BytesIO()
+    claim = {"descr": "<f8", "fortran_order": False, "shape": (10**13, 2)}
+    np.lib.format.write_array_header_1_0(header, claim)
+    (tmp_path / "t.npy").write_bytes(header.getvalue())
+    with pytest.raises(ValueError, match=r"t\.npy (is damaged|cannot be read)"):
+        read_table(tmp_path / "t.npy")
+
+
+def test_two_sheets_or_two_files_that_could_be_the_table(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book, zipfile.ZipFile(tmp_path / "t.zip", "w") as z:
+        for name in ("day", "night"):
+            ZEROS[:1].to_excel(book, sheet_name=name)
+            z.writestr(name, "a\n1")
+    with pytest.raises(ValueError, match="any of the sheets 'day' and 'night'"):
+        read_table(tmp_path / "t.xlsx", ["a"])
+    with pytest.raises(ValueError, match="holds 2 files"):
+        read_table(tmp_path / "t.zip", ["a"])
