@@ -98,7 +98,7 @@ if __name__ == "__main__":
         axes.set(title=measure, xlabel="expert", ylim=(0, None))
         axes.set_xticks(range(len(EXPERTS)), [name.replace(" ", "\n") for name in EXPERTS])
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=5)
-    figure.savefig(options.out / "driving.png", dpi=90)
+    sweep.save("driving", figure, options)
 
     panels = []
     for expert in ("fast", "bad"):

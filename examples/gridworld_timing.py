@@ -1,6 +1,6 @@
 """The timing experiment of Syed, Bowling and Schapire (2008), as we reconstruct it.
 
-It times each method until its apprentice has 95% of an optimal expert's true value.
+It gives each method an optimal expert's exact μ, and times it until its apprentice meets a goal.
 """
 
 import time
@@ -13,118 +13,132 @@ from matplotlib.figure import Figure
 import apprentice as ap
 from apprentice_envs.gridworld import GridworldEnv
 
-DISCOUNT, GOAL = 0.9, 0.95
+DISCOUNT = 0.9
 PLANNERS = {"MWAL-VI": "value-iteration", "MWAL-PI": "policy-iteration", "MWAL-Dual": "lp"}
-METHODS = [*PLANNERS, "LPAL", "exact", "exact, to the end"]
-ROUNDS = sorted({round(2 ** (k / 2)) for k in range(33)})
+METHODS = ["exact", "LPAL", "projection", *PLANNERS, "one plan"]
+ROUNDS = [2**k for k in range(21)]
+GOALS = {
+    # `shortfall` is the worst region's, as a share of all visits. Only `share` needs the reward.
+    "within 0.001%": lambda shortfall, share: shortfall <= 1e-5,
+    "within 1%": lambda shortfall, share: shortfall <= 0.01,
+    "95% of true value": lambda shortfall, share: share >= 0.95,
+}
 SIZES = {
-    # Sides with 64 regions; sides at which regions vary, and their regions' sides; trials; seconds.
-    "quick": ([8], [8], [4], 1, 1),
-    "default": ([16, 32, 64], [24], [6, 3, 2], 3, 3),
-    "full": ([16, 24, 32, 48, 64, 128, 256], [24, 32, 48], [8, 4, 2, 1], 10, 600),
+    # Sides with 64 regions; a side, and its regions' sides; the limit, in CPU seconds.
+    "quick": ([8], (8, [4]), 0.03),
+    "default": ([16, 32, 64, 128, 256], (32, [8, 4, 2]), 5),
+    "full": ([16, 24, 32, 48, 64, 128, 256], (48, [8, 4, 2, 1]), 600),
 }
 
 
-def configured(name, rounds, limit):
-    if name in PLANNERS:
-        return ap.methods.MWAL(rounds, PLANNERS[name], limit)
-    if name == "exact":
-        return ap.methods.Exact(rounds, limit)
-    return ap.methods.LPAL(limit) if name == "LPAL" else ap.methods.Exact(time_limit=limit)
+def solve(method, mdp, target, rounds):
+    """The apprentice's feature expectations."""
+    if method == "one plan":  # the control: take the expert's μ itself as the weights
+        return ap.evaluate(mdp, ap.plan(mdp, target))
+    solvers = {
+        "exact": ap.methods.Exact(rounds),
+        "LPAL": ap.methods.LPAL(),
+        "projection": ap.methods.Projection(rounds),
+    }
+    solver = solvers.get(method) or ap.methods.MWAL(rounds, PLANNERS[method])
+    # Projection's default tolerance would stop it short of the strictest goal.
+    tol = 1e-5 / (1 - DISCOUNT) if method == "projection" else None
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of too few rounds
+        return ap.learn(mdp, target=target, method=solver, tol=tol).apprentice
 
 
-def trial(side, region_side, number, limit, seed):
-    env = GridworldEnv(side, region_side, seed=np.random.default_rng([seed, number]))
+def first_runs(method, env, goals, limit):
+    """The first run to meet each goal, doubling the rounds until a run passes the limit."""
     mdp, truth = ap.from_gym(env, discount=DISCOUNT), env.true_weights
-    target = ap.evaluate(mdp, ap.plan(mdp, truth))
+    target, found = ap.evaluate(mdp, ap.plan(mdp, truth)), {}
+    for rounds in [1] if method in ("LPAL", "one plan") else ROUNDS:
+        began = time.process_time()
+        apprentice = solve(method, mdp, target, rounds)
+        seconds = time.process_time() - began
+        shortfall = (target - apprentice).max() * (1 - DISCOUNT)
+        share = apprentice @ truth / (target @ truth)
+        run = {"seconds": seconds, "rounds": rounds, "shortfall": shortfall, "share": share}
+        found = {goal: run for goal in goals if GOALS[goal](shortfall, share)} | found
+        if len(found) == len(goals) or seconds > limit:
+            break
+    return found
 
-    def fewest_rounds(method_for, ladder):
-        """Run afresh with more and more rounds. Only the last run's time counts."""
-        for rounds in ladder:
-            began = time.perf_counter()
-            result = ap.learn(mdp, target=target, method=method_for(rounds))
-            seconds, share = (
-                time.perf_counter() - began,
-                result.apprentice @ truth / (target @ truth),
-            )
-            if share >= GOAL or seconds > limit:
-                break
-        reached = bool(share >= GOAL and seconds <= limit)
-        return {
-            "seconds": seconds,
-            "rounds": len(result.history),
-            "share": share,
-            "reached": reached,
-        }
 
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # limits are expected
-        tiny = ap.from_gym(GridworldEnv(4, 2), discount=DISCOUNT)
-        for name in METHODS:  # so that no clock runs while code is compiled or imported
-            ap.learn(tiny, method=configured(name, 3, None))
-        # MWAL's rounds hardly depend on its planner, so the quickest finds where to start.
-        start = fewest_rounds(lambda rounds: ap.methods.MWAL(rounds, None, limit), ROUNDS)["rounds"]
-        ladders = {name: [r for r in ROUNDS if r >= start] for name in PLANNERS} | {"exact": ROUNDS}
-        return [
-            {"regions": mdp.n_features, "method": name}
-            | fewest_rounds(
-                lambda r, name=name: configured(name, r, limit), ladders.get(name, [None])
-            )
-            for name in METHODS
-        ]
+def trial(method, series, grids, limit, world, seed):
+    """One method on ever harder grids. A goal that outlasts the limit is not pursued further."""
+    tiny = ap.from_gym(GridworldEnv(4, 2), discount=DISCOUNT)
+    solve(method, tiny, np.arange(4.0), 3)  # so that no clock runs while code is compiled
+    rows, pursued = [], list(GOALS)
+    for side, region_side in grids:
+        env = GridworldEnv(side, region_side, seed=np.random.default_rng([seed, world]))
+        found = first_runs(method, env, pursued, limit) if pursued else {}
+        grid = {"side": side, "regions": len(env.true_weights)}
+        for goal in GOALS:
+            status = {"goal": goal, "tried": goal in pursued, "met": goal in found}
+            rows.append(grid | status | found.get(goal, {"seconds": np.nan}))
+        if method != "one plan":
+            pursued = [goal for goal, run in found.items() if run["seconds"] <= limit]
+    return rows
 
 
 def cell(runs):
-    """The mean time. If some runs passed the limit, they count as the limit, and are shown."""
-    late, mean = (~runs.reached).sum(), runs.counted.mean()
-    return f"> {mean:.3g} ({late} of {len(runs)} late)" if late else f"{mean:.3g}"
-
-
-def draw(axes, rows, along, title):
-    for k, name in enumerate(METHODS):
-        groups = rows[rows.method == name].groupby(along)
-        mean, whole = groups.counted.mean(), groups.reached.all()
-        axes.plot(mean, color=f"C{k}", label=name)
-        axes.plot(mean[whole], "o", color=f"C{k}")
-        axes.plot(mean[~whole], "^", color=f"C{k}", markerfacecolor="white", markersize=8)
-    axes.axhline(
-        rows.limit.max(), color="grey", linestyle=":", label="time limit (△: a run passed it)"
+    """The mean time of the runs that met the goal, and how many did, unless all of them did."""
+    met = runs.met.sum()
+    if not met:
+        return "–"
+    mean = (
+        f"{runs.seconds.mean():.2g}" if runs.seconds.mean() < 10 else f"{runs.seconds.mean():.0f}"
     )
-    axes.set(xscale="log", yscale="log", xlabel=along, title=title)
-    axes.set_xticks(mean.index, mean.index)
-    axes.set_xticks([], minor=True)
+    return mean if met == len(runs) else f"{mean} ({met} of {len(runs)})"
+
+
+def draw(rows):
+    """A point for each grid on which every world's run met the goal."""
+    figure = Figure(figsize=(11, 6.5), layout="constrained")
+    panels = figure.subplots(2, len(GOALS), sharey=True)
+    for line, series in zip(panels, ["side", "regions"], strict=True):
+        for axes, goal in zip(line, GOALS, strict=True):
+            runs = rows[(rows.series == series) & (rows.goal == goal)]
+            for k, (method, marker) in enumerate(zip(METHODS, "osD^v<x", strict=True)):
+                groups = runs[runs.method == method].groupby(series)
+                mean = groups.seconds.mean().where(groups.met.all())
+                axes.plot(
+                    mean.index * 1.02 ** (k - 3), mean, marker=marker, label=method,
+                    linestyle="--" if method in PLANNERS else "-", markerfacecolor="none",
+                )  # fmt: skip
+            axes.axhline(rows.limit.max(), color="0.5", linestyle=":", label="limit")
+            fixed = "64 regions" if series == "side" else f"side {runs.side.max()}"
+            axes.set(xscale="log", yscale="log", xlabel=f"{series} ({fixed})", title=goal)
+            axes.set_xlim(mean.index.min() / 1.2, mean.index.max() * 1.2)
+            axes.set_xticks(mean.index, mean.index)
+            axes.set_xticks([], minor=True)
+        line[0].set(ylabel="CPU seconds")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=8)
+    return figure
+
+
+def report(rows, options):
+    keys = ["goal", "series", "side", "regions"]
+    cells = rows.groupby([*keys, "method"])[["met", "seconds"]].apply(cell).unstack()[METHODS]
+    summary = cells.loc[list(GOALS)].reset_index().rename(columns={"series": "varying"})
+    sweep.write("gridworld_timing", rows.drop(columns="grids", errors="ignore"), summary, options)
+    sweep.save("gridworld_timing", draw(rows), options)
 
 
 if __name__ == "__main__":
-    options = sweep.options("gridworld_timing", __doc__)
-    sides, fixed_sides, region_sides, trials, limit = SIZES[options.size]
-    grids = [(side, side // 8) for side in sides]
-    grids += [(side, region_side) for side in fixed_sides for region_side in region_sides]
+    options = sweep.options("gridworld_timing", __doc__, budgeted=True)
+    sides, (fixed_side, region_sides), limit = SIZES[options.size]
+    grids = {
+        "side": [(side, side // 8) for side in sides],
+        "regions": [(fixed_side, region_side) for region_side in region_sides],
+    }
     settings = [
-        {
-            "side": side,
-            "region_side": region_side,
-            "number": n,
-            "limit": limit,
-            "seed": options.seed,
-        }
-        for side, region_side in dict.fromkeys(grids)
-        for n in range(trials)
+        {"method": method, "series": series, "grids": grids[series], "limit": limit}
+        for series in grids
+        for method in METHODS
     ]
-    rows = sweep.run(trial, settings, options)
-    runs = rows.assign(counted=rows.seconds.where(rows.reached, limit))
-    cells = runs.groupby(["side", "regions", "method"])[["reached", "counted"]].apply(cell)
-    sweep.write("gridworld_timing", rows, cells.unstack()[METHODS].reset_index(), options)
-    order = np.log(runs.counted).groupby(runs.method).mean().sort_values().index
-    print("Quickest first, by geometric mean:", "; ".join(order))
+    rows = sweep.run_worlds(trial, settings, options)
+    report(rows, options)
 
-    figure = Figure(figsize=(4 + 3 * len(fixed_sides) + 2, 3.8), layout="constrained")
-    by_side, *by_regions = figure.subplots(1, 1 + len(fixed_sides), sharey=True)
-    draw(by_side, runs[runs.regions == 64], "side", "64 regions")
-    for axes, side in zip(by_regions, fixed_sides, strict=True):
-        draw(axes, runs[runs.side == side], "regions", f"{side} × {side} grid")
-    by_side.set(ylabel="seconds to 95% of the expert's value")
-    figure.legend(*by_side.get_legend_handles_labels(), loc="outside right center")
-    figure.savefig(options.out / "gridworld_timing.png", dpi=90)
-
-    # The claim: given time, every method reaches the goal. The order is reported, not asserted.
-    assert (rows.share[rows.seconds <= limit] >= GOAL).all()
+    # The claim: wherever LPAL ran, it met every goal. The order is reported, not asserted.
+    assert rows.query("method == 'LPAL' and tried").met.all()

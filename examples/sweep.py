@@ -4,17 +4,21 @@ import argparse
 import contextlib
 import inspect
 import json
+import time
 from pathlib import Path
 
 import joblib
+import matplotlib
 import pandas as pd
 from rich.progress import MofNCompleteColumn, Progress
 
 import apprentice
 import apprentice_envs
 
+MOST_WORLDS = 100
 
-def options(name, description):
+
+def options(name, description, budgeted=False):
     """The command line. `size` is "quick", "default" or "full"."""
     parser = argparse.ArgumentParser(description=description)
     add, sizes = parser.add_argument, parser.add_mutually_exclusive_group()
@@ -22,6 +26,8 @@ def options(name, description):
         sizes.add_argument(f"--{size}", dest="size", action="store_const", const=size, help=text)
     add("--out", type=Path, default=Path("output") / name, help="default: %(default)s")
     add("--seed", type=int, default=0)
+    if budgeted:
+        add("--minutes", type=float, default=20, help="of CPU time in all; default: %(default)s")
     add("--jobs", type=int, default=-1, help="local workers; default: one a core")
     add("--cluster", choices=["dask", "ray"], help="run the trials on a cluster")
     add("--address", help="the cluster's address; default: start a local one")
@@ -41,28 +47,73 @@ def run(trial, settings, options):
     A trial seeds itself from its setting, so no result depends on the workers. Each is saved as it
     finishes, under a hash of its setting and of all the code, so a rerun does only what is missing.
     """
-    sources = [Path(inspect.getfile(trial))]
+    files = _files(trial, settings, options)
+    _finish(trial, settings, files, options)
+    return _rows(files)
+
+
+def run_worlds(trial, settings, options):
+    """Run every setting in world 0, 1, 2, …, while the budget has room for one more world.
+
+    Worlds kept from an earlier run count, and are always used. Ctrl-C ends with those finished.
+    """
+    files, spent, worlds = [], 0.0, 0
+    while worlds < (1 if options.size == "quick" else MOST_WORLDS):
+        batch = [setting | {"world": worlds, "seed": options.seed} for setting in settings]
+        wanted = _files(trial, batch, options)
+        affordable = not worlds or spent + spent / worlds <= 60 * options.minutes
+        if not affordable and not all(file.exists() for file in wanted):
+            break
+        try:
+            _finish(trial, batch, wanted, options, f"World {worlds}")
+        except KeyboardInterrupt:
+            if not worlds:
+                raise
+            break
+        files, worlds = files + wanted, worlds + 1
+        spent += sum(json.loads(file.read_text())["cpu_seconds"] for file in wanted)
+    print(f"Worlds: {worlds}, in {spent / 60:.1f} minutes of CPU time.")
+    return _rows(files)
+
+
+def _files(trial, settings, options):
+    code = _code(inspect.getfile(trial))
+    names = (joblib.hash(code + json.dumps(setting)) for setting in settings)
+    return [options.out / "trials" / f"{name}.json" for name in names]
+
+
+def _code(script):
+    sources = [Path(script)]
     for package in (apprentice, apprentice_envs):
         sources += sorted(Path(package.__file__).parent.rglob("*.py"))
-    code = joblib.hash([source.read_bytes() for source in sources])
-    folder = options.out / "trials"
-    files = [folder / f"{joblib.hash(code + json.dumps(setting))}.json" for setting in settings]
+    return joblib.hash([source.read_bytes() for source in sources])
+
+
+def _finish(trial, settings, files, options, title="Trials"):
+    """Run the trials that have no file yet."""
     missing = [i for i, file in enumerate(files) if not file.exists()]
     if kept := len(files) - len(missing):
-        print(f"Reusing {kept} of {len(files)} trials from {folder}. Delete it to run them again.")
+        print(f"{title}: reusing {kept} of {len(files)} trials from {files[0].parent}.")
+    if not missing:
+        return
 
-    def numbered(i):
-        return i, trial(**settings[i])
+    def timed(i):
+        began = time.process_time()
+        rows = [settings[i] | row for row in trial(**settings[i])]
+        return i, {"rows": rows, "cpu_seconds": time.process_time() - began}
 
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn()) as progress:
-        bar = progress.add_task("Trials", total=len(files), completed=kept)
+        bar = progress.add_task(title, total=len(files), completed=kept)
         with _workers(options) as finish:
-            for i, rows in finish([joblib.delayed(numbered)(i) for i in missing]):
+            for i, found in finish([joblib.delayed(timed)(i) for i in missing]):
                 draft = files[i].with_suffix(".part")  # so that an interruption leaves no half file
-                draft.write_text(json.dumps([settings[i] | row for row in rows]))
+                draft.write_text(json.dumps(found))
                 draft.replace(files[i])
                 progress.advance(bar)
-    return pd.DataFrame([row for file in files for row in json.loads(file.read_text())])
+
+
+def _rows(files):
+    return pd.DataFrame([row for file in files for row in json.loads(file.read_text())["rows"]])
 
 
 @contextlib.contextmanager
@@ -101,3 +152,10 @@ def write(name, rows, summary, options):
     text = "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in cells)
     (options.out / f"{name}.md").write_text(text, encoding="utf-8")
     print(f"\n{text}\nThe tables and figures are in {options.out}.")
+
+
+def save(name, figure, options):
+    """A PNG for the screen, and a PDF with embedded TrueType fonts, as journals ask."""
+    figure.savefig(options.out / f"{name}.png", dpi=90)
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(options.out / f"{name}.pdf")

@@ -4,6 +4,7 @@ import importlib
 import runpy
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,9 @@ def experiment(flags, tmp_path):
     def run(name):
         flags()
         names = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
-        assert imread(tmp_path / f"{name}.png").std() > 0
+        # Axes and text are grey, so only plotted data has colour.
+        assert (np.ptp(imread(tmp_path / f"{name}.png")[..., :3], axis=-1) > 0.3).sum() > 500
+        assert (tmp_path / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         table = (tmp_path / f"{name}.md").read_text(encoding="utf-8")
         return pd.read_csv(tmp_path / f"{name}.csv"), table, names
 
@@ -48,23 +51,48 @@ def test_driving(experiment, tmp_path):
 
 
 def test_gridworld_timing(experiment):
-    rows, table, names = experiment("gridworld_timing")
-    assert len(rows) == 2 * 6
-    assert (rows.share[rows.reached] >= 0.95).all()
-    assert ("late" in table) == (not rows.reached.all())
+    rows, _, names = experiment("gridworld_timing")
+    assert rows.query("met and goal == 'within 1%'").shortfall.max() <= 0.01
+    assert not rows.query("method == 'one plan' and goal == 'within 0.001%'").met.any()
 
-    late = pd.DataFrame(names["trial"](8, 4, number=0, limit=0, seed=0))
-    assert not late.reached.any()
-    assert names["cell"](late.assign(counted=3)) == "> 3 (6 of 6 late)"
-    assert all(row["reached"] for row in names["trial"](8, 4, number=0, limit=600, seed=0))
+    def trial(limit):
+        return pd.DataFrame(names["trial"]("exact", "side", [(8, 4), (12, 4)], limit, 0, 0))
+
+    patient, hasty = trial(limit=600), trial(limit=-1)
+    assert patient.met.all()
+    assert patient.query("goal == 'within 0.001%'").shortfall.max() <= 1e-5
+    assert not hasty.query("side == 12").tried.any()
+    runs = pd.DataFrame({"met": [True, True, False], "seconds": [1, 2, np.nan]})
+    assert names["cell"](runs) == "1.5 (2 of 3)"
 
 
 def test_gridworld_samples(experiment):
     rows, *_ = experiment("gridworld_samples")
     assert rows.value.max() <= 1 + 1e-9
-    values = rows.query("expert == 'imperfect' and episodes == 16").groupby("method").value.mean()
+    values = rows.query("setting == 'compatible' and episodes == 16").set_index("method").value
     passing = values.index[values > values["expert"] + 0.02]
-    assert set(passing) == {"exact", "hedge", "mwal", "lpal"}
+    assert set(passing) == {"exact", "hedge", "mwal", "equal weights"}
+
+
+def test_a_budget_buys_whole_worlds_and_a_stopped_run_keeps_them(flags, monkeypatch):
+    module, clock = importlib.import_module("sweep"), [0]
+    monkeypatch.setattr(module, "time", SimpleNamespace(process_time=lambda: clock[0]))
+
+    def trial(part, world, seed):
+        clock[0] += 30
+        if (world, part) == (4, 1):
+            raise KeyboardInterrupt
+        return [{}]
+
+    def worlds(minutes):
+        flags("--minutes", minutes)
+        options = module.options("test", "", budgeted=True)
+        options.size = "default"
+        return list(module.run_worlds(trial, [{"part": 0}, {"part": 1}], options).world)
+
+    assert worlds("2.5") == [0, 0, 1, 1]
+    assert worlds("20") == worlds("0") == [0, 0, 1, 1, 2, 2, 3, 3]
+    assert clock == [5 * 60]
 
 
 @pytest.fixture
