@@ -1,8 +1,11 @@
 """Episodes as lists of steps, each a tuple or a record that names its fields."""
 
+import copy
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -28,15 +31,26 @@ def from_lists(items: list[Any]) -> Demonstrations:
 
 
 def steps_of(item: Any) -> Any:
-    """The steps of an episode, from an iterator, a DataFrame or a record. Else the item."""
+    """The steps of an episode, if it is a DataFrame or a record that holds them. Else the item."""
     if isinstance(item, Mapping):
         held = [item[name] for name in HOLDERS if isinstance(item.get(name), list)]
         return held[0] if len(held) == 1 else item
     if hasattr(item, "to_dict") and hasattr(item, "columns"):
         return item.to_dict("records")
-    if isinstance(item, Iterable) and not isinstance(item, str | bytes | tuple | np.ndarray):
-        return list(item)
-    return item
+    return list(item) if isinstance(item, deque) else item
+
+
+def episodes_of(items: list[Any]) -> list[Any]:
+    """`steps_of` each item. Iterators are run only if their steps are records.
+
+    Others wait for `from_steps`, which copies each observation before the next step changes it.
+    """
+    if items and isinstance(items[0], Iterator):
+        first = list(islice(items[0], 1))
+        items = [chain(first, items[0]), *items[1:]]
+        if first and _is_named(first[0], always=False):
+            return [list(map(copy.deepcopy, episode)) for episode in items]
+    return list(map(steps_of, items))
 
 
 def as_columns(items: list[Any], always: bool) -> dict[str, list[Any]] | None:

@@ -68,7 +68,7 @@ def _from_items(
         return read_demos(sum(items), columns=columns, bins=bins)
     trajectories = bool(items) and all(map(is_trajectory, items))
     if not trajectories:
-        items = list(map(lists.steps_of, items))
+        items = lists.episodes_of(items)
         if table := lists.as_columns(items, always=bool(columns or bins)):
             return from_rows(table, columns or {}, bins, source)
     if columns or bins:

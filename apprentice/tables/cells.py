@@ -74,7 +74,7 @@ def heading(cell: object) -> str:
 
 def flag(cell: Any) -> int | None:
     """1 or 0, or None for an empty cell."""
-    word = re.sub(r"^([01])[.,]0+$", r"\1", str(cell).strip().casefold())
+    word = re.sub(r"^([01])[.,]0+(e\+00)?$", r"\1", str(cell).strip().casefold())
     if word not in TRUE + FALSE and word not in MISSING:
         raise ValueError("is neither true nor false. Write true or false, yes or no, or 1 or 0.")
     return None if word in MISSING else int(word in TRUE)

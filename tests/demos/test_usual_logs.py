@@ -118,7 +118,7 @@ ORDER = ["next_state", "state", "terminated", "action", "reward"]
 )
 def test_records_are_read_by_name(record):
     episodes = [[record(**ap.Step(*step)._asdict()) for step in episode] for episode in EPISODES]
-    assert steps(episodes) == EPISODES
+    assert steps(episodes) == steps(map(iter, episodes)) == EPISODES
     assert steps(step for episode in episodes for step in episode) == EPISODES
 
 
