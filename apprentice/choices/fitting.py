@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from apprentice.arrays import Matrix, Seed, Vector
+from apprentice.choices.layout import Layout
 from apprentice.choices.performance import Performance
 from apprentice.choices.rule import Rule
 from apprentice.choices.situations import Situations, Weightings
@@ -58,7 +59,7 @@ def _rule(method: str, training: Training, weights: Matrix, shares: Vector) -> R
     fitted = replace(fitted, error=None, least=None)
     return Rule(
         method, weights, shares, fitted, np.inf, situations.notes,
-        situation=getattr(situations, "situation", None), _training=training,
+        layout=getattr(situations, "layout", Layout()), _training=training,
     )  # fmt: skip
 
 

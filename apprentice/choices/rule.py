@@ -1,7 +1,7 @@
 """A decision rule: a mixture of weightings, each of which makes its best choice."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from apprentice import archive
 from apprentice.arrays import Matrix, Seed, Vector
+from apprentice.choices.advice import recommendations
+from apprentice.choices.layout import Layout
 from apprentice.choices.objectives import Objectives
 from apprentice.choices.options import as_situation
 from apprentice.choices.performance import Performance
 from apprentice.choices.sample import Sample
-from apprentice.choices.table import recommendations
 from apprentice.choices.trials import Training
 from apprentice.stored import Store, Stored, require
 from apprentice.wording import counted, parameter, text_table
@@ -37,8 +38,8 @@ class Rule:
     upper_bound: float
     """No rule has a margin above this on the training data. For "exact" it is Perf* there."""
     notes: tuple[str, ...]
-    situation: str | None = None
-    """The column that told the situations apart, if they came from a table."""
+    layout: Layout = field(default_factory=Layout)
+    """How the table was read, if the situations came from one."""
     regret: Annotated[Vector | None, Stored("objectives")] = None
     """The adversary's regret to each objective, over m, in the margin's units."""
     bound: Annotated[float, Stored(least=0)] = 0.0
@@ -124,17 +125,18 @@ class Rule:
         return replace(self, _training=None, _held_out=held_out)
 
     def recommend(self, table: Any, *, situation: str | None = None, seed: Seed = None) -> Any:
-        """A long table as a DataFrame, with each option's `probability`, and one `recommended`.
+        """The table as a DataFrame, with each option's `probability`, and one `recommended`.
+
+        A wide table gains `probability.bus` and so on, and `recommended` names an option.
 
         Args:
             table: a file or a DataFrame, with the columns that the rule was fitted with.
             situation: the column that groups the options, if it is not the rule's own.
             seed: for the draws where the rule mixes.
         """
-        if (situation := situation or self.situation) is None:
-            raise ValueError("This rule was not fitted to a table, so name the situation column.")
+        layout = replace(self.layout, situation=situation or self.layout.situation)
         rng = np.random.default_rng(seed)
-        return recommendations(table, situation, self.fitted._objectives, self._decide, rng)
+        return recommendations(table, layout, self.fitted._objectives, self._decide, rng)
 
     def _decide(self, sample: Sample) -> Vector:
         if (work := len(self.weights) * sample.work) > MAX_WORK:

@@ -1,7 +1,7 @@
 """The paper's examples (Rₜ, sₜ), checked, with the matrices stacked into one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.choices import kernels
+from apprentice.choices.layout import Layout
 from apprentice.choices.objectives import Objectives, as_floats, column_names
 from apprentice.choices.options import SUM_TOLERANCE, Options, check_range, distribution
 from apprentice.choices.situations import Gains, Response
@@ -25,8 +26,8 @@ class Sample:
     options: Matrix
     offsets: Indices
     scores: Matrix
-    situation: str | None = None
-    """The name of the column that told the situations apart, if they came from a table."""
+    layout: Layout = field(default_factory=Layout)
+    """How the table was read, if they came from one."""
     people: Indices | None = None
     """A code for each situation's person, if one person can meet several."""
     notes: tuple[str, ...] = ()

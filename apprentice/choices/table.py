@@ -1,18 +1,21 @@
-"""The long table: a row for each option, with a column that names its situation."""
+"""A mentor's choices, from a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from apprentice.arrays import Indices, Vector
+from apprentice.arrays import Indices, Mask
+from apprentice.choices.layout import Layout, open_table
+from apprentice.choices.listing import Listing, listing_of
 from apprentice.choices.objectives import Objectives
 from apprentice.choices.sample import Sample
-from apprentice.named import LARGEST
-from apprentice.tables import MissingColumns, Table, fold, is_table, read_table
+from apprentice.tables import fold, joint
+from apprentice.wording import counted, listed, parameter
 
-ADDED = "probability", "recommended"
+PERSON = ("id", "person", "person_id", "individual", "respondent", "subject", "user", "user_id")
+"""A column of one of these names may say who chose."""
 
 
 def read_choices(
@@ -22,121 +25,143 @@ def read_choices(
     less: str | Sequence[str] = (),
     situation: str = "situation",
     chosen: str | None = "chosen",
+    person: str | None = None,
+    available: str | None = "available",
+    alternatives: Sequence[str] | Mapping[str, Any] = (),
+    skip_unchosen: bool = False,
 ) -> Sample:
-    """Situations for `fit` and `performance`, from a file or a DataFrame.
+    """Situations for `fit` and `performance`, from a table.
 
-    `more` and `less` name the objectives' columns, by which way is better. In each situation,
-    `chosen` is true on one row and false or empty on the rest; None means that there is no mentor.
+    A long table has a row for each option. A wide one has a row for each situation, and columns
+    such as cost.bus, price1 or CAR_TT, whose names join an objective's and an option's.
+
+    Args:
+        source: a file, a DataFrame or a dict of arrays.
+        more: the objectives of which more is better.
+        less: the objectives of which less is better.
+        situation: the column that groups a long table's rows.
+        chosen: the column that is true on the chosen row, or that names the chosen option. By
+            default choice counts too. None means that there is no mentor.
+        person: the column that says who chose. Folds and standard errors then go by person.
+        available: the column, or the part of a wide table's names, that says whether an option
+            was on offer. By default availability, avail and av count too. None ignores them.
+        alternatives: a wide table's options, if not all that its names suggest; or a dict of the
+            value that stands for each in `chosen`, as in `{"TRAIN": 1, "CAR": 2}`.
+        skip_unchosen: leave out the situations with no choice, and count them, rather than refuse.
     """
-    more, less = ([names] if isinstance(names, str) else list(names) for names in (more, less))
+    more, less = _as_list(more), _as_list(less)
     if not more + less:
-        raise ValueError("Name at least one objective's column, as `more` or `less` is better.")
-    used = [situation, *([] if chosen is None else [chosen]), *more, *less]
+        raise ValueError(
+            f"Name at least one objective's column, with {parameter('more')} or "
+            f"{parameter('less')}, by which way is better."
+        )
+    used = [situation, *_as_list(chosen), *more, *less]
     if twice := [name for name in used if list(map(fold, used)).count(fold(name)) > 1]:
         raise ValueError(f"Column {twice[-1]!r} is named twice. Give each column one role.")
-    table = _read(source, used)
-    sample, order = _situations(table, situation, Objectives.of(more + less, less))
-    if chosen is None:
-        return sample
-    return replace(sample, scores=sample.options[_picks(table, chosen, order, sample.offsets)])
-
-
-def recommendations(
-    source: Any,
-    situation: str,
-    objectives: Objectives,
-    decide: Callable[[Sample], Vector],
-    rng: np.random.Generator,
-) -> Any:
-    """The table as it came, with each row's probability and one draw in each situation."""
-    import pandas as pd
-
-    table = _read(source, [situation, *objectives.names])
-    if taken := [name for name in ADDED if name in table]:
-        raise ValueError(
-            f"{table.source} already has a column {taken[0]!r}, which the recommendations "
-            "would overwrite. Rename or remove it."
-        )
-    sample, order = _situations(table, situation, objectives)
-    probabilities, starts = decide(sample), sample.offsets[:-1]
-    # Of exponential clocks with rates p, clock i rings first with probability pᵢ.
-    speeds = probabilities / rng.exponential(size=len(order))
-    fastest = np.repeat(np.maximum.reduceat(speeds, starts), np.diff(sample.offsets))
-    back = order.argsort()
-    added = probabilities[back], (speeds == fastest)[back]
-    frame = source if isinstance(source, pd.DataFrame) else _frame(table, objectives)
-    return frame.assign(**dict(zip(ADDED, added, strict=True)))
-
-
-def _read(source: Any, columns: Sequence[str]) -> Table:
-    if not is_table(source):
-        raise TypeError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
-    try:
-        table = read_table(source, columns)
-    except MissingColumns as error:
-        roles = [f"`{role}`" for role in ("situation", "chosen") if role in error.missing]
-        remedy = f" Give your own name with {' and '.join(roles)}." * bool(roles)
-        raise ValueError(f"{error}{remedy}") from None
-    if not len(table):
-        raise ValueError(f"{table.source} has no rows. Give a row for each option.")
-    return table
-
-
-def _situations(table: Table, situation: str, objectives: Objectives) -> tuple[Sample, Indices]:
-    """The situations in order of first appearance, with no mentor, and each option's row."""
-    table.group = situation
-    options = np.empty((len(table), len(objectives)))
-    with table.faults:
-        codes = table.names(situation).codes
-        for i, name in enumerate(objectives.names):
-            options[:, i] = table.numbers(name)
-            why = f"column {name!r} holds a number beyond ±{LARGEST:g}. Use a larger unit."
-            table.refuse(abs(options[:, i]) > LARGEST, lambda _, why=why: why)  # type: ignore[misc]
-    order, offsets = codes.argsort(kind="stable"), np.append(0, np.bincount(codes).cumsum())
-    no_mentor = np.zeros((len(offsets) - 1, len(objectives)))
-    options = objectives.signed(options[order])
-    return Sample(objectives, options, offsets, no_mentor, situation), order
-
-
-def _picks(table: Table, chosen: str, order: Indices, offsets: Indices) -> Indices:
-    """The place among the options of each situation's one choice."""
-    picks = np.flatnonzero(table.flags(chosen, optional=True)[order] == 1)
-    counts = np.diff(picks.searchsorted(offsets))
-    if (counts != 1).any():
-        t = (counts != 1).argmax()
-        rows = order[picks[(offsets[t] <= picks) & (picks < offsets[t + 1])]]
-        found = "no option of this situation is chosen"
-        if len(rows):
-            listed = ", ".join(map(str, table.rows[rows[:8]])) + ", …" * (len(rows) > 8)
-            found = f"{len(rows)} options of this situation are chosen, in rows {listed}"
-        place = table.place(int(rows[1] if len(rows) else order[offsets[t]]))
-        raise ValueError(f"{place}: {found}. Mark exactly one in column {chosen!r}.")
-    return picks
-
-
-def _frame(table: Table, objectives: Objectives) -> Any:
-    """Every column of a file, under the user's own headings."""
-    import pandas as pd
-
-    measured = set(map(fold, objectives.names))
-    return pd.DataFrame(
-        {h: (_measured if fold(h) in measured else _kept)(table, h) for h in table.header}
+    layout = Layout(situation, available, tuple(map(str, _as_list(alternatives))))
+    # A wide table needs no situation column, but one that the user names must be there.
+    table = open_table(source, (used[1:] if situation == "situation" else used) + _as_list(person))
+    listing = listing_of(table, Objectives.of(more + less, less), layout)
+    kept, picked = listing.offered, None
+    if chosen is not None:
+        if chosen == "chosen" and chosen not in table:
+            chosen = next((name for name in table.header if fold(name) == "choice"), chosen)
+        codes = alternatives.items() if isinstance(alternatives, Mapping) else ()
+        picked = listing.chosen(chosen, {str(name): c for name, c in codes if c is not None})
+        kept = kept & _decided(listing, picked, chosen, skip_unchosen)[listing.situation]
+    if not kept.any():
+        raise ValueError(f"No situation in {table.source} has an option that is taken or offered.")
+    sample, entries = listing.sample(kept)
+    firsts = entries[sample.offsets[:-1]]
+    notes = _notes(listing, picked, len(sample))
+    if person is None:
+        notes += _unnamed_person(listing, firsts)
+    return replace(
+        sample,
+        scores=sample.scores if picked is None else sample.options[picked[entries]],
+        layout=layout,
+        people=None if person is None else _people(listing, person, firsts),
+        notes=tuple(notes),
     )
 
 
-def _measured(table: Table, name: str) -> Any:
-    """An objective's numbers. A price of 90 does not come back as 90.0."""
-    values = table.numbers(name)
-    return values.astype(np.int64) if ((values % 1 == 0) & (abs(values) < 2**53)).all() else values
+def _as_list(names: Any) -> list[str]:
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(names)
 
 
-def _kept(table: Table, name: str) -> Any:
-    """A column of numbers as numbers, unless that would merge two, like 1.1 and 1.10; else text."""
-    column, read = table.column(name), table.labels(name, optional=True).values
-    numeric = [isinstance(value, int | float) for value in read]
-    lossless = all(numeric) and len(set(read)) == len(read)
-    values = [
-        value if number and (lossless or str(value) == cell) else cell
-        for cell, value, number in zip(column.values, read, numeric, strict=True)
-    ]
-    return np.fromiter([*values, None], dtype=object)[column.codes]
+def _decided(listing: Listing, picked: Mask, chosen: str, skip: bool) -> Mask:
+    """The situations that have a choice. None may have two, or one that was not on offer."""
+    table, situation = listing.table, listing.situation
+    counts = np.bincount(situation[picked], minlength=situation.max() + 1)
+    if (faulty := (counts > 1) | ((counts == 0) & (not skip))).any():
+        own = situation == faulty.argmax()
+        if (rows := listing.row[own & picked]).size:
+            numbers = ", ".join(map(str, dict.fromkeys(table.rows[rows[:8]])))
+            raise ValueError(
+                f"{table.place(int(rows[1]))}: {len(rows)} options of this situation are chosen, "
+                f"in rows {numbers}. Mark exactly one in column {chosen!r}."
+            )
+        raise ValueError(
+            f"{table.place(int(listing.row[own.argmax()]))}: no option of this situation is "
+            f"chosen. Mark one in column {chosen!r}, or pass {parameter('skip_unchosen', True)} "
+            f"to leave out the {counted(int((counts == 0).sum()), 'situation')} with no choice."
+        )
+    if (absent := picked & ~listing.offered).any():
+        raise ValueError(
+            f"{table.place(int(listing.row[absent.argmax()]))}: the chosen option is not "
+            f"available. Check its cells, and the meaning of column {chosen!r}."
+        )
+    decided: Mask = counts == 1
+    return decided
+
+
+def _people(listing: Listing, person: str, firsts: Indices) -> Indices:
+    """A code for the person of each situation, given an entry of each."""
+    table, row = listing.table, listing.row
+    people = table.names(person)
+    if not listing.names:
+        first_row = np.unique(listing.situation, return_index=True)[1]
+        table.refuse(
+            people.codes != people.codes[first_row[listing.situation]],
+            lambda _: (
+                f"this situation has more than one {person!r}. If its name is used again for "
+                "each person, make the names distinct."
+            ),
+        )
+    return people.take(row[firsts]).codes
+
+
+def _notes(listing: Listing, picked: Mask | None, n_kept: int) -> list[str]:
+    """What the reader found or left out, for the user to check."""
+    notes = []
+    if listing.names:
+        notes.append(f"The options are {listed(list(map(repr, listing.names)))}.")
+    if listing.names and picked is not None:
+        taken = picked.reshape(-1, len(listing.names)).any(axis=0)
+        if never := [repr(name) for name, was in zip(listing.names, taken, strict=True) if not was]:
+            notes.append(
+                f"The mentor never chose {listed(never)}. To leave out what is no option, name "
+                f"the others with {parameter('alternatives')}."
+            )
+    if absent := int((~listing.offered).sum()):
+        notes.append(f"Left out as not available: {counted(absent, 'option')}.")
+    if skipped := int(listing.situation.max()) + 1 - n_kept:
+        notes.append(f"Skipped for want of a choice: {counted(skipped, 'situation')}.")
+    return notes
+
+
+def _unnamed_person(listing: Listing, firsts: Indices) -> list[str]:
+    """A note if a column looks like a person who meets several situations."""
+    table = listing.table
+    for name in table.header:
+        if fold(name) in map(fold, PERSON):
+            codes = table.column(name).codes[listing.row]
+            constant = len(joint([codes, listing.situation])[1]) == listing.situation.max() + 1
+            if constant and len(np.unique(codes[firsts])) < len(firsts):
+                return [
+                    f"Column {name!r} repeats between situations. If it says who chose, pass "
+                    f"{parameter('person', name)}, or the errors may be too small."
+                ]
+    return []

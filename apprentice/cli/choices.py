@@ -10,11 +10,11 @@ from apprentice import archive
 from apprentice.choices.performance import Performance
 from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
-from apprentice.cli.flags import TABLES, AsJson, Pairs, by_name, check_outputs, each
-from apprentice.cli.terminal import to_json
-from apprentice.tables import write_table
+from apprentice.cli.flags import TABLES, AsJson, Pairs, by_name, check_outputs, each, option
+from apprentice.cli.terminal import Answer, command
+from apprentice.tables import fold, write_table
 from apprentice.tasks.fit import fit
-from apprentice.wording import escaped
+from apprentice.wording import counted, text_table
 
 app = typer.Typer(
     help="Learn from a mentor's choices among options, and recommend for new ones.",
@@ -24,7 +24,7 @@ app = typer.Typer(
 SHOWN = 20
 """The most recommendations that are printed as text."""
 
-TablePath = Annotated[Path, typer.Argument(help="A table with a row for each option.")]
+TablePath = Annotated[Path, typer.Argument(help="A table with a row, or columns, for each option.")]
 
 
 class Method(StrEnum):
@@ -33,6 +33,7 @@ class Method(StrEnum):
 
 
 @app.command("fit")
+@command
 def fit_command(
     table: TablePath,
     more: Annotated[Pairs, each("COLUMN", "An objective of which more is better.")] = None,
@@ -40,7 +41,22 @@ def fit_command(
     situation: Annotated[str, typer.Option(help="The column that groups the options.")] = (
         "situation"
     ),
-    chosen: Annotated[str, typer.Option(help="The column that marks the choice.")] = "chosen",
+    chosen: Annotated[str, typer.Option(help="The column that marks or names the choice.")] = (
+        "chosen"
+    ),
+    person: Annotated[
+        str | None, option("COLUMN", "Who chose. Folds and errors then go by person.")
+    ] = None,
+    available: Annotated[
+        str,
+        option("COLUMN", "Whether an option was on offer; av and avail count too. '' for none."),
+    ] = "available",
+    alternative: Annotated[
+        Pairs, each("NAME[=CODE]", "An option of a wide table, and its value in the chosen column.")
+    ] = None,
+    skip_unchosen: Annotated[
+        bool, typer.Option("--skip-unchosen", help="Leave out situations with no choice.")
+    ] = False,
     method: Annotated[Method, typer.Option(help="hedge is the paper's Algorithm 2.")] = (
         Method.exact
     ),
@@ -50,15 +66,24 @@ def fit_command(
     seed: Annotated[int, typer.Option(min=0, help="For the folds, and hedge's order.")] = 0,
     out: Annotated[Path | None, typer.Option(help="Save the rule here.")] = None,
     as_json: AsJson = False,
-) -> None:
+) -> Answer:
     """Learn a rule that beats the mentor on every objective, and report on it.
 
     \b
     Example: apprentice choices fit trips.csv --less price --more legroom --out trips.rule
     """
     check_outputs([table], out=(out, ()))
+    pairs = [pair.partition("=") for pair in alternative or ()]
     sample = read_choices(
-        table, more=more or (), less=less or (), situation=situation, chosen=chosen
+        table,
+        more=more or (),
+        less=less or (),
+        situation=situation,
+        chosen=chosen,
+        person=person,
+        available=available or None,
+        alternatives={name.strip(): code or None for name, _, code in pairs},
+        skip_unchosen=skip_unchosen,
     )
     names = sample.objectives.names
     rule = fit(
@@ -66,27 +91,24 @@ def fit_command(
         units=by_name(unit, names, "--unit"), prior=by_name(prior, names, "--prior"),
     )  # fmt: skip
     rule = rule.tested(folds, seed)
-    held_out = rule.held_out
-    shortfall = None
+    lines, shortfall = [str(rule)], None
+    if not unit and len(names) > 1:
+        lines.append(
+            "The margin compares the objectives as they stand. To weigh them, give --unit."
+        )
     if method is Method.hedge:
         shortfall = dict(zip(names, rule.shortfall(0.05).tolist(), strict=True))
-    if out:
-        rule.save(out)
-    if as_json:
-        report = {
-            "method": rule.method, **_plain(rule.fitted), "upper_bound": rule.upper_bound,
-            "held_out": held_out and _plain(held_out), "shortfall": shortfall, "notes": rule.notes,
-        }  # fmt: skip
-        typer.echo(to_json(report))
-        return
-    typer.echo(str(rule))
-    if not unit and len(names) > 1:
-        typer.echo("The margin compares the objectives as they stand. To weigh them, give --unit.")
-    if shortfall:
-        each = ", ".join(f"{most:.3g} on {name!r}" for name, most in shortfall.items())
-        typer.echo(f"\nWith 95% confidence, it falls short of the best margin by at most {each}.")
-    if out:
-        typer.echo(f"\nSaved the rule to {out}")
+        most = ", ".join(f"{most:.3g} on {name!r}" for name, most in shortfall.items())
+        lines.append(f"\nWith 95% confidence, it falls short of the best margin by at most {most}.")
+    report = {
+        "method": rule.method,
+        **_plain(rule.fitted),
+        "upper_bound": rule.upper_bound,
+        "held_out": rule.held_out and _plain(rule.held_out),
+        "shortfall": shortfall,
+        "notes": rule.notes,
+    }
+    return Answer("\n".join(lines), report).after_writing((out, rule.save))
 
 
 @app.command("apply")
@@ -98,7 +120,7 @@ def apply_command(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="For the draws where the rule mixes.")] = 0,
     out: Annotated[
-        Path | None, typer.Option(help="Write the table here, with the two new columns.")
+        Path | None, typer.Option(help="Write the table here, with the new columns.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -108,19 +130,32 @@ def apply_command(
     Example: apprentice choices apply trips.rule new_trips.csv --out advice.csv
     """
     check_outputs([rule, table], out=(out, TABLES))
-    frame = archive.read(rule, {KIND: read_rule}).recommend(table, situation=situation, seed=seed)
-    if out:
-        write_table(out, dict(frame.items()))
+    fitted = archive.read(rule, {KIND: read_rule})
+    frame = fitted.recommend(table, situation=situation, seed=seed)
     if as_json:
         typer.echo(frame.to_json(orient="records", double_precision=15))
-        return
-    best = frame[frame["recommended"]].drop(columns="recommended")
-    shown = best.head(SHOWN).fillna("").map(_printable).rename(columns=_printable)
-    typer.echo(shown.to_string(index=False))
-    if len(best) > SHOWN:
-        typer.echo(f"… and {len(best) - SHOWN:,} more" + ("" if out else "; --out writes them all"))
+    else:
+        typer.echo(_advice(frame, situation or fitted.layout.situation, saved=out is not None))
     if out:
-        typer.echo(f"Wrote {len(frame):,} options in {len(best):,} situations to {out}")
+        write_table(out, dict(frame.items()))
+        if not as_json:
+            typer.echo(f"Wrote {counted(len(frame), 'row')} to {out}")
+
+
+def _advice(frame: Any, situation: str | None, saved: bool) -> str:
+    """A long table's recommended rows, or the columns that were added to a wide one."""
+    if frame["recommended"].dtype == bool:
+        best = frame[frame["recommended"]].drop(columns="recommended")
+    else:
+        added = ("probability.", "recommended")
+        best = frame[[c for c in frame if c.startswith(added) or fold(c) == fold(situation)]]
+        if not any(fold(name) == fold(situation) for name in best):
+            best.insert(0, "situation", range(1, len(best) + 1))
+    shown = best.head(SHOWN).fillna("").map(_printable)
+    text = text_table({name: cells.tolist() for name, cells in shown.items()})
+    if len(best) > SHOWN:
+        text += f"\n… and {len(best) - SHOWN:,} more" + ("" if saved else "; --out writes them all")
+    return text
 
 
 def _plain(found: Performance) -> dict[str, Any]:
@@ -133,4 +168,4 @@ def _plain(found: Performance) -> dict[str, Any]:
 
 
 def _printable(cell: object) -> str:
-    return escaped(f"{cell:.10g}" if isinstance(cell, float) else str(cell))
+    return f"{cell:.10g}" if isinstance(cell, float) else str(cell)

@@ -12,6 +12,7 @@ from typing import Any
 from apprentice.wording import as_keyword, escaped
 
 SINGULAR = {
+    "alternatives": "alternative",
     "columns": "column",
     "experts": "expert",
     "floors": "floor",

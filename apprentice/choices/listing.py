@@ -1,0 +1,212 @@
+"""A table's options in one list, be it long (a row for each) or wide (columns for each)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from apprentice.arrays import Indices, Mask, Matrix
+from apprentice.choices.layout import AVAILABLE, Layout, flag_columns, halves, missing, wide_columns
+from apprentice.choices.objectives import Objectives
+from apprentice.choices.sample import Sample
+from apprentice.labels import key
+from apprentice.named import LARGEST
+from apprentice.tables import EMPTY, MissingColumns, Table, cells, fold
+from apprentice.tables.table import FILL
+from apprentice.wording import listed, parameter
+
+NO_CHOICE = cells.MISSING | {"0", "-1"}
+"""In a column that names the chosen option, these mean none, unless an option is called so."""
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """Each array has an entry for each option of each situation, in the table's order."""
+
+    table: Table
+    objectives: Objectives
+    row: Indices
+    situation: Indices
+    """A code, in order of first appearance."""
+    values: Matrix
+    offered: Mask
+    names: list[str]
+    """A wide table's options. A long table has none."""
+
+    def sample(self, kept: Mask) -> tuple[Sample, Indices]:
+        """These options as situations with no mentor, and the entry that each option came from."""
+        (entries,) = kept.nonzero()
+        entries = entries[self.situation[entries].argsort(kind="stable")]
+        sizes = np.bincount(self.situation[entries])
+        offsets = np.append(0, sizes[sizes > 0].cumsum())
+        options = self.objectives.signed(self.values[entries])
+        no_mentor = np.zeros((len(offsets) - 1, len(self.objectives)))
+        return Sample(self.objectives, options, offsets, no_mentor), entries
+
+    def chosen(self, column: str, codes: Mapping[str, Any]) -> Mask:
+        """The options that the mentor took. `codes` has the value that stands for an option."""
+        table = self.table
+        if self.names and column not in table:
+            marks = flag_columns(table, [column, "choice"], self.names)
+            if marks.keys() >= set(map(fold, self.names)):
+                flags = [table.flags(marks[fold(name)], optional=True) for name in self.names]
+                return np.column_stack(flags).ravel() == 1
+        if column not in table:
+            raise missing(MissingColumns(table.source, [column], table.header))
+        if self.names:
+            numbers = _option_numbers(table, column, self.names, codes)
+            return (numbers[:, None] == np.arange(len(self.names))).ravel()
+        named = _named_rows(table, column, self.situation)
+        return table.flags(column, optional=True) == 1 if named is None else named
+
+
+def listing_of(table: Table, objectives: Objectives, layout: Layout) -> Listing:
+    """A table is long if it has a column of each objective's very name."""
+    if layout.situation in table:
+        table.group = layout.situation
+    with table.faults:
+        if all(name in table for name in objectives.names):
+            return _long(table, objectives, layout)
+        return _wide(table, objectives, layout)
+
+
+def _long(table: Table, objectives: Objectives, layout: Layout) -> Listing:
+    if layout.situation is None:
+        raise ValueError("This rule was not fitted to a table, so name the situation column.")
+    if layout.situation not in table:
+        raise missing(MissingColumns(table.source, [layout.situation], table.header))
+    if layout.alternatives:
+        raise ValueError(
+            f"{table.source} has a row for each option, but {parameter('alternatives')} is for a "
+            "table with columns for each."
+        )
+    situation = table.names(layout.situation).codes
+    offered = np.ones(len(table), dtype=bool)
+    roles = set(map(fold, [layout.situation, *objectives.names]))
+    for name in layout.availability:
+        usual = layout.available == AVAILABLE[0]
+        # A column of a usual name may count seats instead.
+        if not usual or (name in table and name not in roles and _holds_flags(table, name)):
+            offered &= table.flags(name) == 1
+    values = _values(table, objectives.names, offered)
+    return Listing(table, objectives, np.arange(len(table)), situation, values, offered, [])
+
+
+def _wide(table: Table, objectives: Objectives, layout: Layout) -> Listing:
+    columns = wide_columns(table, objectives.names, layout.alternatives)
+    stems = [name for name in layout.availability if name not in map(fold, objectives.names)]
+    availability = flag_columns(table, stems, list(columns))
+    if not availability and layout.available not in (AVAILABLE[0], None):
+        raise ValueError(
+            f"{table.source} has no column such as '{layout.available}_{next(iter(columns))}'. "
+            f"Check {parameter('available')}."
+        )
+    values, offered = [], []
+    for option, names in columns.items():
+        if fold(option) in availability:
+            offered.append(table.flags(availability[fold(option)]) == 1)
+        else:  # an option of which nothing is known was not on offer
+            empty = [np.isnan(table.numbers(name, optional=True)) for name in names]
+            offered.append(~np.logical_and.reduce(empty))
+        values.append(_values(table, names, offered[-1]))
+    row = np.repeat(np.arange(len(table)), len(columns))
+    stacked = np.stack(values, axis=1).reshape(len(row), -1)
+    return Listing(
+        table, objectives, row, row, stacked, np.column_stack(offered).ravel(), list(columns)
+    )
+
+
+def _values(table: Table, names: Sequence[str], offered: Mask) -> Matrix:
+    """The objectives in these columns, which may be empty where the option is not offered."""
+    values = np.column_stack([table.numbers(name, optional=True) for name in names])
+    empty, vast = np.isnan(values), abs(values) > LARGEST
+    table.refuse(
+        offered & empty.any(axis=1),
+        lambda i: f"column {names[empty[i].argmax()]!r} has no value. {FILL}",
+    )
+    table.refuse(
+        offered & vast.any(axis=1),
+        lambda i: (
+            f"column {names[vast[i].argmax()]!r} holds a number beyond ±{LARGEST:g}. "
+            "Use a larger unit."
+        ),
+    )
+    return values
+
+
+def _holds_flags(table: Table, name: str) -> bool:
+    try:
+        return any(flag is not None for flag in list(map(cells.flag, table.column(name).values)))
+    except ValueError:
+        return False
+
+
+def _spelling(cell: Any) -> str:
+    """One text for the ways to write an option's name: 2, "2.0" and " 2"; "Bus" and "bus"."""
+    text = str(key(cells.name(cell))).casefold()
+    return text if text in NO_CHOICE else fold(text)
+
+
+def _option_numbers(
+    table: Table, column: str, names: Sequence[str], codes: Mapping[str, Any]
+) -> Indices:
+    """For each row of a wide table, the option that its cell names, or EMPTY."""
+    numbers = {_spelling(codes.get(name, name)): i for i, name in enumerate(names)}
+    if len(numbers) < len(names):
+        raise ValueError(f"{parameter('alternatives')} gives two options the same code.")
+
+    def number(cell: Any) -> int | None:
+        # mlogit calls option 1 "choice1".
+        endings = [last for first, last in halves(str(cell)) if fold(first) == fold(column)]
+        for spelling in map(_spelling, (cell, *endings)):
+            if spelling in numbers:
+                return numbers[spelling]
+        if _spelling(cell) in NO_CHOICE:
+            return None
+        raise ValueError(
+            f"is none of the options {listed(list(map(repr, names)))}. Give the value that stands "
+            f"for each, as in {parameter('alternatives', dict.fromkeys(names[:5], 'CODE'))}."
+        )
+
+    parsed = table.parsed(column, number, optional=True)
+    found: Indices = parsed.spread([value or 0 for value in parsed.values], EMPTY)
+    said, last = set(map(_spelling, table.column(column).values)), str(len(names))
+    if not codes and "0" in said - numbers.keys() and last in numbers.keys() - said:
+        raise ValueError(
+            f"In column {column!r} of {table.source}, 0 may mean no choice, or the first option, "
+            f"since {last} never occurs. Give the value that stands for each option, as in "
+            f"{parameter('alternatives', dict.fromkeys(names[:5], 'CODE'))}."
+        )
+    return found
+
+
+def _named_rows(table: Table, column: str, situation: Indices) -> Mask | None:
+    """The chosen rows of a long table, if `column` repeats the name that another gives to one."""
+    said = table.column(column)
+    sizes = np.bincount(situation)
+    some_row = np.empty(len(sizes), dtype=np.int64)
+    some_row[situation] = np.arange(len(table))
+    if sizes.max() == 1 or (said.codes != said.codes[some_row[situation]]).any():
+        return None
+    if len(said.values) == 1 and _holds_flags(table, column):
+        return None
+    spellings = list(map(_spelling, said.values))
+    numbers = {spelling: i for i, spelling in enumerate(spellings)}
+    wanted = said.spread([numbers[spelling] for spelling in spellings], EMPTY)
+    may_be_none = said.spread([spelling in NO_CHOICE for spelling in spellings], True)
+    readings: dict[bytes, tuple[str, Mask]] = {}
+    for name in table.header:
+        own = table.column(name)
+        found = own.spread([numbers.get(_spelling(cell), EMPTY) for cell in own.values], EMPTY)
+        rows = (found == wanted) & (found != EMPTY)
+        counts = np.bincount(situation, rows)
+        if rows.any() and ((counts == 1) | ((counts == 0) & may_be_none[some_row])).all():
+            readings.setdefault(rows.tobytes(), (name, rows))
+    if len(readings) > 1:
+        names = listed([repr(name) for name, _ in readings.values()])
+        raise ValueError(
+            f"In {table.source}, column {column!r} may name an option of any of the columns "
+            f"{names}. Mark the chosen row with true, and the others with false."
+        )
+    return next((rows for _, rows in readings.values()), None)
