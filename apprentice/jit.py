@@ -3,10 +3,12 @@
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache, cached_property
 from itertools import pairwise
+from types import FunctionType
 from types import FunctionType
 from typing import Any
 
@@ -21,26 +23,26 @@ Block = tuple[int, ...]
 
 
 class Kernel:
-    """Decorates a function for numba, which is imported only when the function is first called."""
+    """Decorates a function for numba, which is imported only when the function is first called.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-        # Not all of fastmath: forbidden actions rely on infinities.
-        self.liberties = {"contract"}
+    A kernel may call others of its own file, which are inlined.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], fastmath: Collection[str] = ("contract",)
+    ) -> None:
+        # Never all of fastmath: forbidden actions rely on infinities.
+        self.function, self.fastmath = function, set(fastmath)
 
     @classmethod
     def vectorised(cls, function: Callable[..., Any]) -> "Kernel":
         """A kernel whose sums may be reordered, in a way fixed at compilation."""
-        kernel = cls(function)
-        kernel.liberties.add("reassoc")
-        return kernel
+        return cls(function, ("contract", "reassoc"))
 
     @classmethod
     def strict(cls, function: Callable[..., Any]) -> "Kernel":
-        """A kernel that rounds each operation as written, so that ties fall alike everywhere."""
-        kernel = cls(function)
-        kernel.liberties.clear()
-        return kernel
+        """A kernel with no fused multiply-add, which rounds alike on every machine."""
+        return cls(function, ())
 
     def __call__(self, *arguments: Any) -> Any:
         return self.compiled(*arguments)
@@ -49,20 +51,17 @@ class Kernel:
     def compiled(self) -> Any:
         import numba
 
-        _announce_compilation()
-        options = {"nogil": True, "fastmath": self.liberties, "error_model": "numpy"}
-        options["inline"] = "always"
-        function = self._linked()
-        try:
-            return numba.njit(function, cache=True, **options)
-        except RuntimeError:  # no folder is writable, so compile in each process
-            return numba.njit(function, **options)
-
-    def _linked(self) -> Callable[..., Any]:
-        """The function, with the kernels that it calls in their compiled form."""
-        code, scope = self.function.__code__, self.function.__globals__
-        called = {n: scope[n].compiled for n in code.co_names if isinstance(scope.get(n), Kernel)}
-        return FunctionType(code, scope | called) if called else self.function
+        # numba must see its own dispatchers where the function names other kernels.
+        code, scope = self.function.__code__, dict(self.function.__globals__)
+        for name in code.co_names:
+            if isinstance(scope.get(name), Kernel):
+                scope[name] = scope[name].compiled
+        function = FunctionType(code, scope, closure=self.function.__closure__)
+        dispatcher = numba.njit(
+            function, nogil=True, fastmath=self.fastmath, error_model="numpy", inline="always"
+        )
+        dispatcher._cache = _Cache(function)
+        return dispatcher
 
     def over(self, blocks: list[Block], *arguments: Any) -> list[Any]:
         """Call `kernel(*block, *arguments)` on each block, and return the results in order."""
@@ -126,20 +125,34 @@ if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's t
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+class _Cache:
+    """numba's cache on disk, where any fault costs only a compilation."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        from numba.core.caching import FunctionCache, NullCache
+
+        try:
+            self.files = FunctionCache(function)
+        except (RuntimeError, OSError):  # no folder is writable
+            self.files = NullCache()
+        self.cache_path = self.files.cache_path
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            found = self.files.load_overload(signature, context)
+        except Exception:  # damaged files raise almost anything
+            found = None
+            with suppress(OSError):
+                self.files.flush()
+        if found is None:
+            _announce_compilation()
+        return found
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            self.files.save_overload(signature, compiled)
+
+
 @cache
 def _announce_compilation() -> None:
-    """Log once if a kernel of ours is not in the cache."""
-    from numba.core import event
-
-    class Notice(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, started: Any) -> None:
-            if not self.said and started.data["dispatcher"].__module__.startswith("apprentice."):
-                self.said = True
-                log.info("Compiling the solver's kernels. This takes a few seconds.")
-
-        def on_end(self, ended: Any) -> None:
-            pass
-
-    event.register("numba:compile", Notice())
+    log.info("Compiling the solver's kernels. This takes a few seconds.")

@@ -5,8 +5,9 @@ import numpy as np
 from apprentice.arrays import Vector
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
+from apprentice.solvers.bellman import Planner
 from apprentice.solvers.evaluation import Evaluator
-from apprentice.solvers.planning import Planner, duration
+from apprentice.solvers.planning import duration, planner_for
 
 SMALL = 2_000
 """Up to this many states, evaluating to full precision costs next to nothing."""
@@ -15,10 +16,10 @@ SMALL = 2_000
 class PolicyMatrix:
     """The planner finds the best row, and the evaluator reads it. Column i is in `units[i]`."""
 
-    def __init__(self, mdp: MDP, units: Vector) -> None:
+    def __init__(self, mdp: MDP, units: Vector, planner: Planner | None = None) -> None:
         self.mdp, self.units = mdp, units
-        self.planner = Planner(mdp)
-        self.evaluator = Evaluator(mdp, self.planner.solver)
+        self.evaluator = Evaluator(mdp)
+        self.planner = planner or planner_for(mdp, self.evaluator.solver)
         low, high = mdp.feature_range
         self.scale: Vector = np.maximum(abs(low), abs(high)) / units
 

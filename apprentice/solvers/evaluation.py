@@ -10,8 +10,9 @@ from apprentice.mdp.forms import PolicyLike
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Member, Policy, Randomised
 from apprentice.solvers import kernels
+from apprentice.solvers.bellman import ROUNDING
 from apprentice.solvers.linear import LinearSolver
-from apprentice.solvers.planning import ROUNDING, duration
+from apprentice.solvers.planning import duration
 
 MAX_REFINEMENTS = 50
 

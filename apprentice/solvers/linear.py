@@ -1,8 +1,8 @@
 """Approximate solutions of x = b + γMx, where M is a policy's chain or its transpose.
 
 Gauss–Seidel sweeps carry mass across a grid in one pass, but crawl where a chain mixes or
-circles. Krylov methods do the reverse. So BiCGSTAB runs on the system preconditioned by a
-symmetric sweep, and a sparse LU factorisation stands behind it.
+circles. Krylov methods do the reverse. So BiCGSTAB (van der Vorst 1992) runs on the system
+preconditioned by a symmetric sweep, and a sparse LU factorisation stands behind it.
 
 Callers measure their own residuals in double precision, so no guarantee rests on this module.
 """

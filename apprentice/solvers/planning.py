@@ -1,8 +1,6 @@
-"""The best deterministic policy for one weighting of the features."""
+"""The planners, and the choice of one for a model."""
 
 import math
-import warnings
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,50 +8,24 @@ import numpy as np
 from apprentice.arrays import Matrix, Vector
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
-from apprentice.named import Named
-from apprentice.solvers import kernels
+from apprentice.solvers.bellman import Backup, Bellman, Plan, Planner
 from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.mixing import Mixer
+from apprentice.solvers.stall import Stall
 from apprentice.wording import parameter
 
 MAX_BACKUPS = 100_000
 ROUGH = 0.2
 """The share of the residual that a rough evaluation leaves."""
-PATIENCE = 30
-"""After this many backups with no progress, evaluation is by factorisation."""
-ROUNDING = 8 * float(np.finfo(np.float64).eps)
-"""The error of one backup, relative to the values."""
 SLACK = 0.01
 """Untried pairs are worse than the worst by this share of a feature's size, so they lose ties."""
 
 
-class Plan(NamedTuple):
-    policy: Deterministic
-    ceiling: float
-    """No policy's value from the start is above this."""
-    error: float
-    """In no state is the policy further than this from the best."""
-
-
-def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic:
-    """A policy whose value for the reward `weights`·φ is within `tol` of the best, in every state.
-
-    By default, `tol` is as small as rounding allows.
-    """
-    check_tolerance(tol)
-    vector = mdp.per_feature(weights, "weights")
-    reward = mdp.reward(vector)
-    if mdp.untried is not None and vector.min() < 0:  # which would make the worst look best
-        reward[mdp.untried] = mdp.reward(abs(vector) * 2 / SLACK)[mdp.untried]
-    found = Planner(mdp).solve(reward, tol or 0.0)
-    if tol is not None and found.error > tol:
-        warnings.warn(
-            f"Rounding stopped the planner within {found.error:.3g} of the best value, short of "
-            f"tol = {tol:.3g}. Loosen {parameter('tol')}, or scale the weights down.",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return found.policy
+def planner_for(mdp: MDP, solver: LinearSolver | None = None) -> Planner:
+    """The planner that suits a model. To save memory, it can share an evaluator's `solver`."""
+    if mdp.horizon is not None:
+        return BackwardInduction(mdp, mdp.horizon)
+    return ModifiedPolicyIteration(mdp, solver)
 
 
 def check_tolerance(tol: float | None) -> None:
@@ -61,99 +33,66 @@ def check_tolerance(tol: float | None) -> None:
         raise ValueError(f"{parameter('tol')} must be a positive number, not {tol!r}.")
 
 
-class Planner:
-    """Modified policy iteration. Each solve starts from the values of the last."""
+class ModifiedPolicyIteration(Bellman):
+    """Puterman and Shin (1978). Each solve starts from the values of the last."""
 
     def __init__(self, mdp: MDP, solver: LinearSolver | None = None) -> None:
-        self.mdp = mdp
-        self.rows = kernels.rows_of(mdp.transitions)
+        super().__init__(mdp)
         self.solver = solver or LinearSolver(mdp.n_states, mdp.discount)
-        self.mixer = Mixer.suited_to(mdp, self.solver.blocks)
+        self.mixer = Mixer.suited_to(mdp, self.blocks)
         self.lasting: Vector | None = None
-        self.largest = 0.0
-        self.values = np.zeros(mdp.n_states)
-        self.residual = np.empty(mdp.n_states)
-        self.pairs = np.zeros(mdp.n_states, np.uint32)
 
     def solve(self, reward: Matrix, tol: float) -> Plan:
-        """Plan to within `tol`, or as near as rounding allows.
-
-        With d = Tv − v, the best values and the greedy policy's both lie between
-        Tv + k·min d and Tv + k·max d, where k counts the discounted steps after the first.
-        """
-        mdp = self.mdp
-        if mdp.horizon is not None:
-            return self._backward_induction(reward, mdp.horizon)
-        later = duration(mdp) - 1
-        if not (self.mixer or mdp.ends) and reward.shape[1] == 1:
+        steps = duration(self.mdp)
+        if not (self.mixer or self.mdp.ends) and reward.shape[1] == 1:
             # Where chains move slowly, a change in a state's reward lasts.
-            before, self.lasting = self.lasting, reward[:, 0] * (later + 1)
+            before, self.lasting = self.lasting, reward[:, 0] * steps
             self.values += self.lasting if before is None else self.lasting - before
-        low, high, noise = self._iterate(reward, tol / later if later else math.inf)
-        ceiling = _dot(mdp.start, self.values) + _dot(mdp.start, self.residual) + later * high
-        return Plan(self._policy(self.pairs), ceiling + (later + 1) * noise, later * (high - low))
+        width = tol / (steps - 1) if steps > 1 else math.inf
+        return self.greedy(self.iterate(reward, width), steps)
 
-    def _iterate(self, reward: Matrix, width: float) -> tuple[float, float, float]:
-        """Improve the values until the residual's range is `width`. Returns it, and its noise."""
-        narrowest, highest, attained, setbacks = math.inf, -math.inf, -math.inf, 0
+    def iterate(self, reward: Matrix, width: float) -> Backup:
+        """Improve the policy and evaluate it, until the residual's spread is `width`."""
+        stall = Stall()
         for _ in range(MAX_BACKUPS):
-            low, high, size, changed = self._backup(reward)
-            if self.mdp.ends:  # an ended episode has residual 0
-                low, high = min(low, 0.0), max(high, 0.0)
-            # Values that tend to 0 never reach their own rounding, so earlier ones set a floor.
-            self.largest = max(self.largest, size)
-            noise = ROUNDING * max(size, 1e-9 * self.largest)
-            goal, spread = max(width, noise), high - low
-            if spread <= goal or (setbacks > 3 and spread < 1000 * noise):
-                return low, high, noise
-            # Progress is a narrower residual, or higher values while good news spreads.
-            total, setbacks = float(self.values.sum()), setbacks + 1
-            if spread < 0.9 * narrowest:
-                narrowest, highest, setbacks = spread, total, 0
-            elif setbacks > PATIENCE + 1 and total > attained + spread / 2:
-                # These values are exact, while a rough record may have been an overshoot.
-                attained, highest, setbacks = total, total, 0
-            elif total > highest + spread / 2 and spread > 1000 * noise:
-                highest, setbacks = total, 0
-            self._evaluate(goal / spread / 2, changed / len(self.pairs), setbacks)
+            backup = self.backup(reward)
+            goal = max(width, backup.noise)
+            if backup.spread <= goal or stall.at_rounding(backup):
+                return backup
+            stall.record(backup, float(self.values.sum()))
+            self._evaluate(backup, goal, stall)
         raise RuntimeError(f"The planner did not converge in {MAX_BACKUPS:,} backups.")
 
-    def _evaluate(self, needed: float, changed: float, setbacks: int) -> None:
+    def _evaluate(self, backup: Backup, goal: float, stall: Stall) -> None:
         """Move the values toward the greedy policy's: roughly, while that is still changing."""
-        if self.mixer and setbacks < 3:
+        needed, changed = goal / backup.spread / 2, backup.changed / len(self.pairs)
+        if self.mixer and stall.setbacks < 3:
             reduction = max(needed, min(ROUGH, 2 * changed))
             if self.mixer.improve(self.values, self.residual, self.pairs, reduction):
                 return
             self.mixer = None
-        # Rough evaluation can cycle, and policy iteration cannot, so setbacks lead toward it.
-        reduction = max(needed, ROUGH if changed else 0) * 0.5 ** max(setbacks - 3, 0)
         self.solver.load(self.rows, self.pairs)
-        self.values += self.solver.solve(self.residual, reduction if setbacks < PATIENCE else 0)
+        reduction = stall.tightened(max(needed, ROUGH if changed else 0))
+        self.values += self.solver.solve(self.residual, reduction)
 
-    def _backward_induction(self, reward: Matrix, horizon: int) -> Plan:
+
+class BackwardInduction(Bellman):
+    """One backup for each step of the horizon, from the last to the first (Bellman 1957)."""
+
+    def __init__(self, mdp: MDP, horizon: int) -> None:
+        super().__init__(mdp)
+        self.horizon = horizon
+
+    def solve(self, reward: Matrix, tol: float) -> Plan:
         mdp = self.mdp
-        choices = np.empty((horizon, mdp.n_states), np.min_scalar_type(mdp.n_actions))
+        choices = np.empty((self.horizon, mdp.n_states), np.min_scalar_type(mdp.n_actions))
         self.values[:], noise = 0, 0.0
-        for time in reversed(range(horizon)):
-            noise += ROUNDING * self._backup(reward)[2]
+        for time in reversed(range(self.horizon)):
+            noise += self.backup(reward).noise
             self.values += self.residual
             choices[time] = self.pairs % mdp.n_actions
         policy = Deterministic(choices, mdp.states, mdp.actions)
-        return Plan(policy, _dot(mdp.start, self.values) + noise, 0.0)
-
-    def _backup(self, reward: Matrix) -> tuple[float, float, float, int]:
-        mdp = self.mdp
-        parts = kernels.bellman.over(
-            self.solver.blocks, self.rows, mdp.n_actions, reward, mdp.discount,
-            self.values, self.residual, self.pairs,
-        )  # fmt: skip
-        lows, highs, sizes, changes = zip(*parts, strict=True)
-        if not math.isfinite(max(sizes)):
-            raise ValueError("The values overflow. Scale the features or the weights down.")
-        return min(lows), max(highs), max(sizes), sum(changes)
-
-    def _policy(self, pairs: np.ndarray) -> Deterministic:
-        return Deterministic(pairs % self.mdp.n_actions, self.mdp.states, self.mdp.actions)
+        return Plan(policy, self.from_start(self.values) + noise, 0.0)
 
 
 _durations: "WeakKeyDictionary[MDP, float]" = WeakKeyDictionary()
@@ -167,13 +106,9 @@ def duration(mdp: MDP) -> float:
         return 1 / (1 - mdp.discount)
     if mdp not in _durations:
         # If 1 + Pv − v ≤ d < 1 for every action, no policy outlasts v/(1 − d).
-        planner = Planner(mdp)
-        _, high, _ = planner._iterate(np.where(mdp.allowed, 1.0, -np.inf), 0.01)
+        planner = ModifiedPolicyIteration(mdp)
+        high = planner.iterate(np.where(mdp.allowed, 1.0, -np.inf), 0.01).high
         if high > 0.5:
             raise ValueError("Episodes can last too long to sum. Give a horizon or a discount.")
         _durations[mdp] = max(1.0, float(planner.values.max()) / (1 - high))
     return _durations[mdp]
-
-
-def _dot(a: Vector, b: Vector) -> float:
-    return float(np.einsum("i,i", a, b))  # not BLAS, whose rounding depends on the threads

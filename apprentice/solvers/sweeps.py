@@ -1,7 +1,7 @@
 """I − γM, preconditioned by a symmetric Gauss–Seidel sweep within each block of states.
 
 With the diagonal scaled to 1, write the matrix as I − L − U − O: entries before and after the
-diagonal within a block, and those outside the block. By Eisenstat's trick,
+diagonal within a block, and those outside the block. By Eisenstat's trick (1981),
 
     (I − L)⁻¹ (I − L − U − O) (I − U)⁻¹ v = t + (I − L)⁻¹ (v − t − Ot),   t = (I − U)⁻¹ v,
 

@@ -14,7 +14,8 @@ from apprentice.learning.methods.hedge import uniform_mixture
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Deterministic
-from apprentice.solvers.planning import Planner, duration
+from apprentice.solvers.bellman import Planner
+from apprentice.solvers.planning import duration
 from apprentice.solvers.textbook import OccupancyLP, PolicyIteration, ValueIteration
 from apprentice.wording import parameter
 
@@ -51,7 +52,7 @@ class MWAL:
         size = max(1.0, float(matrix.scale.max())) * duration(matrix.mdp)
         bound = size + max(size, float(abs(target).max()))
         adversary = regret.Hedge.tuned(len(target), self.rounds, bound)
-        context = _PlannedBy(matrix, self._planner(matrix, deadline))
+        context = PolicyMatrix(matrix.mdp, matrix.units, self._planner(matrix, deadline))
 
         def examples() -> Iterator[tuple[Context[Deterministic], Vector]]:
             for _ in range(self.rounds):
@@ -72,33 +73,13 @@ class MWAL:
             return found
         return replace(found, converged=False, notes=(note,))
 
-    def _planner(self, matrix: PolicyMatrix, deadline: float) -> Planner | ValueIteration:
+    def _planner(self, matrix: PolicyMatrix, deadline: float) -> Planner:
         if self.planner is not None and matrix.mdp.horizon is None:
             return PLANNERS[self.planner](matrix.mdp, deadline)
-        # With a horizon, value iteration is backward induction, which `Planner` does.
+        # With a horizon, value iteration is backward induction, which is the default.
         if self.planner in (None, "value-iteration"):
             return matrix.planner
         raise ValueError(
             f"MWAL's planner {self.planner!r} needs a model with no horizon. "
             f"Use {parameter('planner', 'value-iteration')}, or a discount in place of the horizon."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class _PlannedBy:
-    """The policy matrix, with a chosen planner, and with rows in full precision."""
-
-    matrix: PolicyMatrix
-    planner: Planner | ValueIteration
-
-    @property
-    def scale(self) -> Vector:
-        return self.matrix.scale
-
-    def best_response(self, weights: Vector, tol: float = 0.0) -> tuple[Deterministic, float]:
-        reward = self.matrix.mdp.reward(weights / self.matrix.units)
-        policy, ceiling, _ = self.planner.solve(reward, tol)
-        return policy, ceiling
-
-    def row(self, choice: Deterministic, tol: float = 0.0) -> Vector:
-        return self.matrix.row(choice)

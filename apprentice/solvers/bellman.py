@@ -1,0 +1,100 @@
+"""The Bellman operator, and what every planner built on it gives."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.jit import blocks_of
+from apprentice.mdp.model import MDP
+from apprentice.mdp.policies import Deterministic
+from apprentice.solvers import kernels
+
+ROUNDING = 8 * float(np.finfo(np.float64).eps)
+"""The error of one backup, relative to the values."""
+
+
+class Plan(NamedTuple):
+    policy: Deterministic
+    ceiling: float
+    """No policy's value from the start is above this."""
+    error: float
+    """In no state is the policy further than this from the best."""
+
+
+class Planner(Protocol):
+    """Solves one model for reward after reward. `planning.planner_for` chooses one."""
+
+    @property
+    def values(self) -> Vector:
+        """Each state's value at time 0, as the last solve left it."""
+
+    def solve(self, reward: Matrix, tol: float) -> Plan:
+        """Plan for `MDP.reward`'s table to within `tol`, or as near as rounding allows."""
+
+
+def q_table(mdp: MDP, reward: Matrix, values: Vector) -> Matrix:
+    """Q = r + γPV, as (S, A)."""
+    future: Matrix = (mdp.transitions @ values).reshape(mdp.allowed.shape)
+    return reward + mdp.discount * future
+
+
+class Backup(NamedTuple):
+    """What one backup showed of the residual Tv − v."""
+
+    low: float
+    high: float
+    noise: float
+    """Its rounding error."""
+    changed: int
+    """How many states changed their greedy action."""
+
+    @property
+    def spread(self) -> float:
+        return self.high - self.low
+
+
+class Bellman:
+    """Values v, with the residual Tv − v and each state's greedy pair as of the last backup."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self.mdp = mdp
+        self.rows, self.blocks = kernels.rows_of(mdp.transitions), blocks_of(mdp.n_states)
+        self.values, self.residual = np.zeros(mdp.n_states), np.empty(mdp.n_states)
+        self.pairs: Indices = np.zeros(mdp.n_states, np.uint32)
+        self.largest = 0.0
+
+    def backup(self, reward: Matrix) -> Backup:
+        mdp = self.mdp
+        parts = kernels.bellman.over(
+            self.blocks, self.rows, mdp.n_actions, reward, mdp.discount,
+            self.values, self.residual, self.pairs,
+        )  # fmt: skip
+        lows, highs, sizes, changes = zip(*parts, strict=True)
+        low, high, size = min(lows), max(highs), max(sizes)
+        if not math.isfinite(size):
+            raise ValueError("The values overflow. Scale the features or the weights down.")
+        if mdp.ends:  # an ended episode has residual 0
+            low, high = min(low, 0.0), max(high, 0.0)
+        # Values that tend to 0 never reach their own rounding, so earlier ones set a floor.
+        self.largest = max(self.largest, size)
+        return Backup(low, high, ROUNDING * max(size, 1e-9 * self.largest), sum(changes))
+
+    def greedy(self, backup: Backup, steps: float) -> Plan:
+        """The greedy policy, where no episode's discounted `steps` are more than given.
+
+        With d = Tv − v, the best values and the greedy policy's both lie between Tv + k·min d and
+        Tv + k·max d, where k counts the steps after the first (MacQueen 1966).
+        """
+        later = steps - 1
+        ceiling = self.from_start(self.values) + self.from_start(self.residual)
+        ceiling += later * backup.high + steps * backup.noise
+        return Plan(self.policy(self.pairs), ceiling, later * backup.spread)
+
+    def policy(self, pairs: Indices) -> Deterministic:
+        return Deterministic(pairs % self.mdp.n_actions, self.mdp.states, self.mdp.actions)
+
+    def from_start(self, values: Vector) -> float:
+        # Not BLAS, whose rounding depends on the threads.
+        return float(np.einsum("i,i", self.mdp.start, values))

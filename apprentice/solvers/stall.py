@@ -1,0 +1,41 @@
+"""Whether policy iteration is still getting anywhere."""
+
+import math
+
+from apprentice.solvers.bellman import Backup
+
+PATIENCE = 30
+"""After this many backups with no progress, evaluation is by factorisation."""
+NEAR_NOISE = 1000
+"""A residual within this many times its rounding error may be no more than that."""
+
+
+class Stall:
+    """Progress is a narrower residual, or higher values while good news spreads."""
+
+    def __init__(self) -> None:
+        self.setbacks = 0
+        """Backups since the last progress."""
+        self.narrowest = math.inf
+        self.highest = self.highest_exact = -math.inf
+
+    def record(self, backup: Backup, total: float) -> None:
+        """Take note of a backup, and of the sum of the values."""
+        spread = backup.spread
+        self.setbacks += 1
+        if spread < 0.9 * self.narrowest:
+            self.narrowest = spread
+        elif self.setbacks > PATIENCE + 1 and total > self.highest_exact + spread / 2:
+            self.highest_exact = total  # whereas a rough record may have been an overshoot
+        elif total <= self.highest + spread / 2 or spread <= NEAR_NOISE * backup.noise:
+            return
+        self.highest, self.setbacks = total, 0
+
+    def at_rounding(self, backup: Backup) -> bool:
+        return self.setbacks > 3 and backup.spread < NEAR_NOISE * backup.noise
+
+    def tightened(self, reduction: float) -> float:
+        """Rough evaluation can cycle and exact evaluation cannot, so setbacks lead toward it."""
+        if self.setbacks >= PATIENCE:
+            return 0.0
+        return reduction * 0.5 ** max(self.setbacks - 3, 0)
