@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import cache, cached_property
 from itertools import pairwise
 from types import FunctionType
-from types import FunctionType
 from typing import Any
 
 log = logging.getLogger("apprentice")

@@ -7,7 +7,7 @@ from apprentice.arrays import Indices, Vector
 from apprentice.estimation.steps import Steps
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP
-from apprentice.solvers.planning import Planner, duration
+from apprentice.solvers.planning import duration, planner_for
 
 PRIOR = 0.5
 """The default action counts as seen this often, so that one slip is not repeated for ever."""
@@ -46,7 +46,7 @@ def default_actions(mdp: MDP, weight: float = 1.0) -> Indices:
     size = reach(mdp)
     reward = mdp.reward(1 / np.where(size > 0, size, 1) / mdp.n_features)
     tol = 0.0 if mdp.n_states <= SMALL else ROUGH / weight
-    return np.atleast_2d(Planner(mdp).solve(reward, tol).policy.choices)
+    return np.atleast_2d(planner_for(mdp).solve(reward, tol).policy.choices)
 
 
 def reach(mdp: MDP) -> Vector:

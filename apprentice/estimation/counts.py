@@ -14,7 +14,7 @@ from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 from apprentice.mdp.model import MDP, Outcomes
 from apprentice.mdp.validation import check_size, validated
-from apprentice.solvers.planning import SLACK, Planner
+from apprentice.solvers.planning import SLACK, planner_for
 
 UNSEEN = "(unseen)"
 """The state that stands for every state not seen. Untried pairs lead there, and none leaves."""
@@ -139,7 +139,7 @@ def _outlasting(mdp: MDP) -> Vector:
     c = v + max v, where v is the longest that any policy lasts from each state. Then
     c(s) ≥ 1 + Σ P(s′ | s, a) c(s′), so no tried action does worse, nor does any whole episode.
     """
-    planner = Planner(mdp)
+    planner = planner_for(mdp)
     planner.solve(np.where(mdp.allowed, 1.0, -np.inf), SLACK / 10)
     steps: Vector = planner.values + planner.values.max()
     return steps

@@ -17,7 +17,7 @@ from apprentice.estimation.steps import Steps
 from apprentice.estimation.tails import best_case, step_limits
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP
-from apprentice.solvers.planning import Planner, duration
+from apprentice.solvers.planning import duration, planner_for
 from apprentice.stored import Stored
 
 TOL = 1e-8
@@ -40,7 +40,7 @@ def regrets(steps: Steps) -> Regrets:
     (doubtful,) = np.nonzero(~steps.ended | steps.assumed)
     if mdp.untried is not None:
         return _from_ranges(steps, doubtful)
-    planner, discounting, pair = Planner(mdp), steps.discounting(), steps.pair
+    planner, discounting, pair = planner_for(mdp), steps.discounting(), steps.pair
     last = steps.last[doubtful]
     going = np.where(steps.assumed[doubtful], 1, 1 - mdp.ending[pair[last]])
     weights = discounting.data[last] / going / len(steps.last)

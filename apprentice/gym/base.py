@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from apprentice.gym.spaces import Finite
 from apprentice.gym.tables import MAX_OUTCOMES
 from apprentice.labels import Labels
-from apprentice.mdp.validation import ROUNDING
+from apprentice.mdp.validation import SUM_TOL
 
 Entry = tuple[float, Any, Any, bool]
 
@@ -157,7 +157,7 @@ def _checked(value: Any, what: str) -> Any:
 
 
 def _check_distribution(chances: list[float], what: str) -> None:
-    if not (abs(sum(chances) - 1) <= ROUNDING and min(chances) >= 0):
+    if not (abs(sum(chances) - 1) <= SUM_TOL and min(chances) >= 0):
         raise ValueError(
             f"{what} has probabilities {chances[:8]}, with sum {sum(chances):.6g}. "
             "They must be at least 0, and sum to 1."

@@ -20,7 +20,7 @@ MAX_HORIZON = 100_000
 MAX_TIMED_PAIRS = 1_000_000_000
 """Horizon × pairs: the size of a randomised policy that depends on the time."""
 
-ROUNDING = 1e-5
+SUM_TOL = 1e-5
 """How far from 1 a distribution may sum. It covers float32."""
 LEAST_ENDING = 1e-6
 """In a substochastic row, less missing mass than this is rounding too."""
@@ -64,7 +64,7 @@ def row_scales(mdp: MDP, chances: Sparse, substochastic: bool) -> Vector | None:
                 "A probability must be a number from 0 to 1, not negative or NaN."
             )
     sums = chances @ np.ones(chances.shape[1])
-    wrong = allowed & ((sums > 1 + ROUNDING) | ((sums < 1 - ROUNDING) & (not substochastic)))
+    wrong = allowed & ((sums > 1 + SUM_TOL) | ((sums < 1 - SUM_TOL) & (not substochastic)))
     if wrong.any():
         pair = wrong.argmax()
         remedy = "Normalise each row, and check that the axes are (state, action, next state)."
@@ -74,7 +74,7 @@ def row_scales(mdp: MDP, chances: Sparse, substochastic: bool) -> Vector | None:
             f"The transition probabilities of {mdp.show_pair(pair)} sum to {sums[pair]:.6g}, "
             f"not 1 ({wrong.sum():,} such rows). {remedy}"
         )
-    rounded = allowed & (sums > 1 - (LEAST_ENDING if substochastic else 2 * ROUNDING))
+    rounded = allowed & (sums > 1 - (LEAST_ENDING if substochastic else 2 * SUM_TOL))
     rounded &= (sums > 1 + LEAK / 1000) | (sums < 1 - LEAK / 1000)
     if not rounded.any() and not sums[~allowed].any():
         return None
@@ -139,7 +139,7 @@ def _start(mdp: MDP) -> Vector:
             f"The start distribution gives {start[state]} to state {mdp.states.show(state)}. "
             "A probability must be a number from 0 to 1, not negative or NaN."
         )
-    if abs(start.sum() - 1) > ROUNDING:
+    if abs(start.sum() - 1) > SUM_TOL:
         raise ValueError(f"The start distribution sums to {start.sum():.6g}, not 1. Normalise it.")
     return start / float(start.sum())
 

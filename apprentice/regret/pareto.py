@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from apprentice.arrays import Indices, Vector
 from apprentice.regret.hedge import as_loss
-from apprentice.regret.tradeoffs import ROUNDING, frontier, optimal_weights, tightened
+from apprentice.regret.tradeoffs import LEEWAY, frontier, optimal_weights, tightened
 
 MAX_EXPERTS = 100_000
 _KOOLEN_CONSTANT = 2.6
@@ -125,7 +125,7 @@ def _surprise(prior: ArrayLike) -> Vector:
 def _in_unit_range(loss: Vector) -> Vector:
     clipped = loss.clip(0, 1)
     excess = np.abs(loss - clipped)
-    if excess.max() > ROUNDING:
+    if excess.max() > LEEWAY:
         expert = excess.argmax()
         raise ValueError(
             f"ParetoRegret needs losses in [0, 1], but expert {expert} lost {loss[expert]:.10g}. "

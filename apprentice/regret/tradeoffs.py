@@ -15,7 +15,7 @@ from scipy.special import betainc, erfcx, ndtr
 from apprentice.arrays import Matrix, Vector
 
 MAX_HORIZON = 10_000_000
-ROUNDING = 1e-9
+LEEWAY = 1e-9
 # Smaller regrets are rounded up to this. Underflow to 0 would promise what no strategy can keep.
 _LEAST_REGRET = 1e-300
 
@@ -67,7 +67,7 @@ def tightened(horizon: int, tradeoff: ArrayLike) -> Vector:
     """The frontier's point with the trade-off's tilt. Refuses a trade-off below the frontier."""
     vertices, wanted = frontier(horizon), _as_tradeoff(tradeoff)
     if not _on_or_above(vertices, wanted):
-        # Ten digits round by less than ROUNDING, so the suggestion can be pasted back in.
+        # Ten digits round by less than LEEWAY, so the suggestion can be pasted back in.
         r0, r1 = _nearest(vertices, wanted)
         raise ValueError(
             f"No strategy keeps its regrets within ({wanted[0]:.10g}, {wanted[1]:.10g}) over "
@@ -91,7 +91,7 @@ def _at_same_tilt(vertices: Matrix, tradeoff: Vector) -> Vector:
 
 
 def _on_or_above(vertices: Matrix, tradeoff: Vector) -> bool:
-    generous = np.minimum(tradeoff, vertices[0, 1]) * (1 + ROUNDING)
+    generous = np.minimum(tradeoff, vertices[0, 1]) * (1 + LEEWAY)
     return bool((_at_same_tilt(vertices, generous) <= generous).all())
 
 

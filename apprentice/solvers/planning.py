@@ -1,6 +1,7 @@
 """The planners, and the choice of one for a model."""
 
 import math
+import warnings
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from apprentice.arrays import Matrix, Vector
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
+from apprentice.named import Named
 from apprentice.solvers.bellman import Backup, Bellman, Plan, Planner
 from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.mixing import Mixer
@@ -19,6 +21,27 @@ ROUGH = 0.2
 """The share of the residual that a rough evaluation leaves."""
 SLACK = 0.01
 """Untried pairs are worse than the worst by this share of a feature's size, so they lose ties."""
+
+
+def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic:
+    """A policy whose value for the reward `weights`·φ is within `tol` of the best, in every state.
+
+    By default, `tol` is as small as rounding allows.
+    """
+    check_tolerance(tol)
+    vector = mdp.per_feature(weights, "weights")
+    reward = mdp.reward(vector)
+    if mdp.untried is not None and vector.min() < 0:  # which would make the worst look best
+        reward[mdp.untried] = mdp.reward(abs(vector) * 2 / SLACK)[mdp.untried]
+    found = planner_for(mdp).solve(reward, tol or 0.0)
+    if tol is not None and found.error > tol:
+        warnings.warn(
+            f"Rounding stopped the planner within {found.error:.3g} of the best value, short of "
+            f"tol = {tol:.3g}. Loosen {parameter('tol')}, or scale the weights down.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return found.policy
 
 
 def planner_for(mdp: MDP, solver: LinearSolver | None = None) -> Planner:

@@ -14,8 +14,8 @@ from apprentice.arrays import Matrix, Vector
 from apprentice.mdp.model import MDP, Sparse
 from apprentice.mdp.policies import Randomised
 from apprentice.solvers import kernels
+from apprentice.solvers.bellman import ROUNDING
 from apprentice.solvers.linear import LinearSolver
-from apprentice.solvers.planning import ROUNDING
 
 MAX_STEPS = 100_000
 

@@ -18,7 +18,7 @@ from apprentice.estimation.steps import locate
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Mixture, Randomised
 from apprentice.solvers.evaluation import evaluate
-from apprentice.solvers.planning import Planner
+from apprentice.solvers.planning import planner_for
 from apprentice.tasks.ties import lifted, typical_sizes
 
 FADED = 1e-9
@@ -120,7 +120,7 @@ class Task:
         ordered = np.empty(len(weights))
         ordered[self.places] = weights
         # A new planner each time: a warm start would let the last plan decide this one's ties.
-        policy, ceiling, _ = Planner(self.mdp).solve(self.mdp.reward(ordered), 0.0)
+        policy, ceiling, _ = planner_for(self.mdp).solve(self.mdp.reward(ordered), 0.0)
         return policy, ceiling
 
     def _time_limit(self) -> int | None:

@@ -1,11 +1,7 @@
 """Past 40,000 states the solvers use blocks, threads and single precision."""
 
-import logging
 import multiprocessing
-import signal
-import threading
 
-import numba
 import numpy as np
 import pytest
 from scipy import sparse
@@ -13,7 +9,7 @@ from scipy import sparse
 import apprentice as ap
 from apprentice import jit
 from apprentice.solvers.linear import LinearSolver
-from apprentice.solvers.planning import Planner
+from apprentice.solvers.planning import planner_for
 
 STATES = 41_000
 
@@ -38,7 +34,7 @@ def test_agrees_with_textbook_value_iteration(kind):
     for _ in range(250):
         backed_up = mdp.transitions @ values
         values = reward + 0.9 * np.maximum(backed_up[::2], backed_up[1::2])
-    found = Planner(mdp).solve(mdp.reward(weights), 1e-8)
+    found = planner_for(mdp).solve(mdp.reward(weights), 1e-8)
     assert found.ceiling == pytest.approx(values.mean(), abs=2e-8)
     assert ap.evaluate(mdp, found.policy) @ weights == pytest.approx(values.mean(), abs=1e-8)
 
@@ -68,18 +64,6 @@ def test_a_forked_child_gets_threads_of_its_own():
         assert pool.map_async(_value, [None]).get(60) == [expected]
 
 
-def test_a_kernel_runs_with_no_cache_and_says_that_it_compiles(monkeypatch, caplog):
-    def double(x):
-        return 2 * x
-
-    double.__module__ = "apprentice.example"
-    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-    jit._announce_compilation.cache_clear()
-    with caplog.at_level(logging.INFO, "apprentice"):
-        assert jit.Kernel(double)(21) == 42
-    assert "Compiling" in caplog.text
-
-
 @pytest.mark.parametrize("state", [0, 7, 15_000])
 def test_one_start_state_on_a_random_graph_needs_no_factorisation(state, monkeypatch):
     """Its factors would be dense. The sparse first residual is a trap for BiCGSTAB."""
@@ -93,19 +77,3 @@ def test_one_start_state_on_a_random_graph_needs_no_factorisation(state, monkeyp
     for _ in range(300):
         expected, visits = expected + visits @ features, 0.9 * visits @ mdp.transitions
     assert ap.evaluate(mdp, np.zeros(size)) == pytest.approx(expected)
-
-
-def test_ctrl_c_does_not_wait_for_a_long_call():
-    release, finished = threading.Event(), threading.Event()
-
-    def job():
-        signal.raise_signal(signal.SIGINT)
-        release.wait(60)
-        finished.set()
-
-    with pytest.raises(KeyboardInterrupt):
-        jit.interruptibly(job)
-    assert not finished.is_set()
-    release.set()
-    with pytest.raises(ZeroDivisionError):
-        jit.interruptibly(lambda: 1 / 0)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import apprentice as ap
-from apprentice.solvers.planning import Planner, duration
+from apprentice.solvers.planning import duration, planner_for
 from tests.support import all_policies, dense_values, lp_margin, random_arrays, random_mdp
 
 
@@ -26,7 +26,7 @@ def best_values(mdp, weights):
 def test_the_tolerance_and_the_ceiling_hold(seed, discount, ending, successors, tol):
     mdp = random_mdp(seed, discount, ending=ending, states=4, successors=successors)
     weights = np.random.default_rng(seed).normal(size=3)
-    found, best = Planner(mdp).solve(mdp.reward(weights), tol), best_values(mdp, weights)
+    found, best = planner_for(mdp).solve(mdp.reward(weights), tol), best_values(mdp, weights)
     assert (dense_values(mdp, found.policy.probabilities) @ weights >= best - tol - 1e-8).all()
     assert -1e-8 <= found.ceiling - mdp.start @ best <= tol + 1e-6
 
@@ -34,7 +34,7 @@ def test_the_tolerance_and_the_ceiling_hold(seed, discount, ending, successors, 
 def test_a_warm_start_reaches_the_same_values():
     transitions, features, start = random_arrays(0, states=5)
     mdp = ap.from_arrays(transitions, features[:, 0], start, discount=0.95)
-    planner = Planner(mdp)
+    planner = planner_for(mdp)
     for weights in np.random.default_rng(0).normal(size=(10, 3)):
         ceiling = planner.solve(mdp.reward(weights), 1e-9).ceiling
         assert ceiling == pytest.approx(start @ best_values(mdp, weights), abs=1e-8)
@@ -117,7 +117,7 @@ def test_a_warm_start_ends_when_the_best_values_are_zero(seed):
     transitions, features, start = random_arrays(seed, states=20, features=2, ending=0.01)
     features[..., 1] = [0, -1, 0]
     mdp = ap.from_arrays(transitions, features, start, discount=0.99, substochastic=True)
-    planner = Planner(mdp)
+    planner = planner_for(mdp)
     for weights in [1, 0], [0, 1], [0, 0], [0, 1]:
         ceiling = planner.solve(mdp.reward(np.array(weights, float)), 0).ceiling
     assert 0 <= ceiling < 1e-15
