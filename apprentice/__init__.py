@@ -29,6 +29,7 @@ from apprentice.results.result import Result
 from apprentice.solvers.evaluation import evaluate
 from apprentice.solvers.planning import plan
 from apprentice.tasks.fit import fit, performance
+from apprentice.tasks.roads import Roads
 
 __all__ = [
     "MDP",
@@ -36,6 +37,7 @@ __all__ = [
     "OnlineLearner",
     "Policy",
     "Result",
+    "Roads",
     "Rule",
     "Step",
     "TabularEnv",

@@ -9,7 +9,7 @@ from scipy import sparse
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.choices.objectives import Objectives
 from apprentice.choices.situations import Gains, Situations
-from apprentice.choices.verdict import RISK, verdict
+from apprentice.choices.verdict import RISK, Verdict, verdict
 from apprentice.stored import Stored
 from apprentice.wording import counted, text_table
 
@@ -70,14 +70,15 @@ class Performance:
         return self._objectives.criterion.worst(self.advantage)
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         """What these situations show of new ones, and the next step."""
         if self.least is None:
-            return f"These are the {self.noun}s that it was fitted to, so they prove no win."
-        claim = verdict(self._objectives, self.advantage, self.least, self.noun)
-        if self.unseen:
-            return claim
-        return f"If the rule was not fitted to these {self.noun}s: {claim[0].lower()}{claim[1:]}"
+            text = f"These are the {self.noun}s that it was fitted to, so they prove no win."
+            return Verdict("none", text)
+        outcome, text = verdict(self._objectives, self.advantage, self.least, self.noun)
+        if not self.unseen and outcome != "none":
+            text = f"If the rule was not fitted to these {self.noun}s: {text[0].lower()}{text[1:]}"
+        return Verdict(outcome, text)
 
     @property
     def columns(self) -> dict[str, list[str]]:
@@ -100,7 +101,7 @@ class Performance:
     def __repr__(self) -> str:
         table = text_table(self.columns, left=["better"])
         margin = f"margin {self.margin:.6g} over {counted(self.situations, self.noun)}"
-        return "\n".join([table, margin, self.verdict, *self.caveats])
+        return "\n".join([table, margin, self.verdict.text, *self.caveats])
 
 
 def _totals(values: Matrix, people: Indices | None) -> Matrix:

@@ -44,6 +44,8 @@ class Rule:
     """The adversary's regret to each objective, over m, in the margin's units."""
     bound: Annotated[float, Stored(least=0)] = 0.0
     """Theorem 1's b, in the margin's units."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The keywords with which the command line read the roads, if it did."""
     _training: Training | None = None
     _held_out: Performance | None = None
 
@@ -83,7 +85,8 @@ class Rule:
             f"{self.upper_bound:.6g}."
         )
         table = text_table(shown.columns, left=["better"])
-        return "\n".join([f"{title}:", table, shown.verdict, training, *self.notes, *shown.caveats])
+        notes = *self.notes, *shown.caveats
+        return "\n".join([f"{title}:", table, shown.verdict.text, training, *notes])
 
     def shortfall(self, delta: float = 0.05) -> Vector:
         """Theorem 1: with probability 1 − δ, the true advantage ≥ Perf* · units − shortfall.

@@ -1,5 +1,7 @@
 """The sentences that say what held-out situations show of a rule."""
 
+from typing import Literal, NamedTuple
+
 import numpy as np
 
 from apprentice.arrays import Mask, Vector
@@ -10,7 +12,12 @@ RISK = 0.05
 CONFIDENCE = "with about 95% confidence"
 
 
-def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str) -> str:
+class Verdict(NamedTuple):
+    outcome: Literal["win", "tie", "open", "loss", "none"]
+    text: str
+
+
+def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str) -> Verdict:
     """`least` holds lower bounds on the advantages: 0 for a tie, and −∞ for no evidence."""
     names = [escaped(name) for name in objectives.names]
 
@@ -18,14 +25,15 @@ def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str)
         return listed([names[i] for i in np.flatnonzero(which)])
 
     if np.isneginf(least).all():
-        return f"No claim: these {noun}s cannot show how it will do on new ones."
+        return Verdict("none", f"No claim: these {noun}s cannot show how it will do on new ones.")
     won, tied = least > 0, least == 0
     open_ = ~won & ~tied
     amounts = [f"{rounded_down(least[i])} on {names[i]}" for i in np.flatnonzero(won)]
     if won.all():
-        return (
+        return Verdict(
+            "win",
             f"Better than the mentor on every objective, {CONFIDENCE}: by at least "
-            f"{listed(amounts)}. Use it on {noun}s like these."
+            f"{listed(amounts)}. Use it on {noun}s like these.",
         )
     sentences = []
     if open_.any():
@@ -35,14 +43,11 @@ def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str)
     if tied.any():
         sentences.append(f"It was level with the mentor on {named(tied)} in every {noun}.")
     if (advantage[open_] <= 0).any():
-        sentences.append("Keep the mentor, unless the gains are worth the losses.")
-    elif open_.any():
-        sentences.append(f"More {noun}s may settle it.")
-    elif won.any():
-        sentences.append(f"Use it on {noun}s like these.")
-    else:
-        sentences.append("Keep the mentor.")
-    return " ".join(sentences)
+        return Verdict("loss", " ".join([*sentences, "Keep the mentor for now."]))
+    if open_.any():
+        return Verdict("open", " ".join([*sentences, f"More {noun}s may settle it."]))
+    step = f"Use it on {noun}s like these." if won.any() else "Keep the mentor."
+    return Verdict("tie", " ".join([*sentences, step]))
 
 
 def rounded_down(bound: float) -> str:

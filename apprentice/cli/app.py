@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 import typer
 
-from apprentice.cli import choices, compare, environments, learn, running
+from apprentice.cli import choices, compare, environments, learn, routes, running
 from apprentice.cli.messages import as_flag, explain, is_said, line
 from apprentice.cli.terminal import command, listening, typed_arguments
 from apprentice.wording import spelling
@@ -42,6 +42,7 @@ COMMANDS = (
 for function in COMMANDS:
     app.command()(command(function))
 app.add_typer(choices.app, name="choices", short_help="Learn from choices among options.")
+app.add_typer(routes.app, name="routes", short_help="Learn from routes on a road network.")
 
 
 def main() -> int:

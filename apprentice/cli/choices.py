@@ -1,19 +1,17 @@
 """`apprentice choices fit` and `apprentice choices apply`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from apprentice import archive
-from apprentice.choices.performance import Performance
 from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
-from apprentice.cli.flags import TABLES, AsJson, Pairs, by_name, check_outputs, each, option
+from apprentice.cli.flags import TABLES, AsJson, Pairs, check_outputs, each, option
+from apprentice.cli.rules import RuleFlags
 from apprentice.cli.terminal import Answer, command
 from apprentice.tables import fold, write_table
-from apprentice.tasks.fit import fit
 from apprentice.wording import counted, text_table
 
 app = typer.Typer(
@@ -27,15 +25,11 @@ SHOWN = 20
 TablePath = Annotated[Path, typer.Argument(help="A table with a row, or columns, for each option.")]
 
 
-class Method(StrEnum):
-    exact = "exact"
-    hedge = "hedge"
-
-
 @app.command("fit")
 @command
 def fit_command(
     table: TablePath,
+    fitting: RuleFlags,
     more: Annotated[Pairs, each("COLUMN", "An objective of which more is better.")] = None,
     less: Annotated[Pairs, each("COLUMN", "An objective of which less is better.")] = None,
     situation: Annotated[str, typer.Option(help="The column that groups the options.")] = (
@@ -57,14 +51,6 @@ def fit_command(
     skip_unchosen: Annotated[
         bool, typer.Option("--skip-unchosen", help="Leave out situations with no choice.")
     ] = False,
-    method: Annotated[Method, typer.Option(help="hedge is the paper's Algorithm 2.")] = (
-        Method.exact
-    ),
-    unit: Annotated[Pairs, each("COLUMN=X", "How much of an objective counts as 1.")] = None,
-    prior: Annotated[Pairs, each("COLUMN=X", "An objective's prior, for hedge.")] = None,
-    folds: Annotated[int, typer.Option(min=0, help="For the held-out estimate; 0 skips it.")] = 5,
-    seed: Annotated[int, typer.Option(min=0, help="For the folds, and hedge's order.")] = 0,
-    out: Annotated[Path | None, typer.Option(help="Save the rule here.")] = None,
     as_json: AsJson = False,
 ) -> Answer:
     """Learn a rule that beats the mentor on every objective, and report on it.
@@ -72,7 +58,7 @@ def fit_command(
     \b
     Example: apprentice choices fit trips.csv --less price --more legroom --out trips.rule
     """
-    check_outputs([table], out=(out, ()))
+    check_outputs([table], out=(fitting.out, ()))
     pairs = [pair.partition("=") for pair in alternative or ()]
     sample = read_choices(
         table,
@@ -85,30 +71,8 @@ def fit_command(
         alternatives={name.strip(): code or None for name, _, code in pairs},
         skip_unchosen=skip_unchosen,
     )
-    names = sample.objectives.names
-    rule = fit(
-        sample, method=method.value, seed=seed,
-        units=by_name(unit, names, "--unit"), prior=by_name(prior, names, "--prior"),
-    )  # fmt: skip
-    rule = rule.tested(folds, seed)
-    lines, shortfall = [str(rule)], None
-    if not unit and len(names) > 1:
-        lines.append(
-            "The margin compares the objectives as they stand. To weigh them, give --unit."
-        )
-    if method is Method.hedge:
-        shortfall = dict(zip(names, rule.shortfall(0.05).tolist(), strict=True))
-        most = ", ".join(f"{most:.3g} on {name!r}" for name, most in shortfall.items())
-        lines.append(f"\nWith 95% confidence, it falls short of the best margin by at most {most}.")
-    report = {
-        "method": rule.method,
-        **_plain(rule.fitted),
-        "upper_bound": rule.upper_bound,
-        "held_out": rule.held_out and _plain(rule.held_out),
-        "shortfall": shortfall,
-        "notes": rule.notes,
-    }
-    return Answer("\n".join(lines), report).after_writing((out, rule.save))
+    rule = fitting.fit(sample)
+    return fitting.answer(rule).after_writing((fitting.out, rule.save))
 
 
 @app.command("apply")
@@ -156,15 +120,6 @@ def _advice(frame: Any, situation: str | None, saved: bool) -> str:
     if len(best) > SHOWN:
         text += f"\n… and {len(best) - SHOWN:,} more" + ("" if saved else "; --out writes them all")
     return text
-
-
-def _plain(found: Performance) -> dict[str, Any]:
-    columns = {key: getattr(found, key) for key in ("mentor", "advantage", "standard_error")}
-    objectives = {
-        name: {key: float(x[i]) for key, x in columns.items()}
-        for i, name in enumerate(found.objectives)
-    }
-    return {"situations": found.situations, "margin": found.margin, "objectives": objectives}
 
 
 def _printable(cell: object) -> str:

@@ -3,6 +3,7 @@
 from apprentice.report.behaviour import departures, members
 from apprentice.report.grid import occupancy
 from apprentice.report.margins import advantage, bounds
+from apprentice.report.routes import routes
 from apprentice.report.tradeoffs import tradeoff
 
-__all__ = ["advantage", "bounds", "departures", "members", "occupancy", "tradeoff"]
+__all__ = ["advantage", "bounds", "departures", "members", "occupancy", "routes", "tradeoff"]

@@ -18,6 +18,7 @@ from apprentice.game.adversaries import Name
 from apprentice.mdp.model import MDP
 from apprentice.named import Named
 from apprentice.tasks.models import Tasks, as_tasks, is_indexed, is_model
+from apprentice.tasks.trips import Trips
 from apprentice.wording import parameter
 
 PATIENT_WORK = 1e11
@@ -67,8 +68,8 @@ def fit(
             "short of the best margin on no objective; to weigh them differently, give units."
         )
     named = None if objectives is None else Objectives.of(objectives)
-    if named and isinstance(matrices, Sample):
-        raise ValueError(f"A table names its own objectives. Drop {parameter('objectives')}.")
+    if named and isinstance(matrices, Sample | Trips):
+        raise ValueError(f"These data name their objectives. Drop {parameter('objectives')}.")
     situations = _situations(matrices, scores, choices, demos, named)
     situations = replace(situations, objectives=situations.objectives.measured_in(units))
     if method == "hedge":
@@ -109,7 +110,9 @@ def performance(
 
 def _situations(
     given: Any, scores: Any, choices: Any, demos: Any, objectives: Objectives | None
-) -> Sample | Tasks:
+) -> Sample | Tasks | Trips:
+    if isinstance(given, Trips):
+        return given.seen_by(objectives, scores, choices, demos)
     if isinstance(given, MDP):
         raise TypeError("Give a list of models, one for each task. For one model, use ap.learn.")
     if np.iterable(given) and not is_indexed(given) and not hasattr(given, "columns"):

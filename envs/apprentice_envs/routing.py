@@ -88,9 +88,25 @@ class RoutingEnv(ap.TabularEnv):
         prices = self._prices[self.edges[step.state][step.action]]
         return {**prices, "arrival": float(step.terminated)} if self.arrival else prices
 
-    def demonstrations(self, routes: Iterable[Sequence[Any]]) -> ap.Demonstrations:
-        """From routes that each list their nodes, or their edges: (u, v) or (u, v, key)."""
-        return ap.Demonstrations.from_steps(itertools.starmap(self._steps, enumerate(routes)))
+    def demonstrations(
+        self, routes: Iterable[Sequence[Any]], *, cut: bool = False
+    ) -> ap.Demonstrations:
+        """Episodes from driven routes.
+
+        Args:
+            routes: each lists its nodes, or its edges: (u, v) or (u, v, key).
+            cut: whether a route that stops short was on its way to the target, and is to be
+                completed from the model. Otherwise it is refused.
+        """
+        episodes = [list(self._steps(number, route)) for number, route in enumerate(routes)]
+        for number, steps in enumerate(episodes):
+            if steps and not steps[-1].terminated and not cut:
+                raise ValueError(
+                    f"Route {number} stops at {steps[-1].next_state!r}, short of the target "
+                    f"{self.target!r}. For trips with their own ends, use ap.Roads(graph, costs). "
+                    "If its recording was cut on the way, pass cut=True."
+                )
+        return ap.Demonstrations.from_steps(episodes)
 
     def _steps(self, number: int, route: Sequence[Any]) -> Iterator[ap.Step]:
         if isinstance(route, str) or not isinstance(route, Iterable):

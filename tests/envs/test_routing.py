@@ -61,6 +61,7 @@ def test_arrival_stops_the_apprentice_from_idling_for_free():
         (["home", "quay"], "leads on to the target"),
         (["bridge", "work", "home"], "step 1 goes on from the target"),
         (["home"], "no steps"),
+        ([("home", "bridge", 0)], "stops at 'bridge', short of the target"),
     ],
 )
 def test_bad_routes(route, message):

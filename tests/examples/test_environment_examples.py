@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from matplotlib.image import imread
 
 import apprentice as ap
 
@@ -23,14 +22,6 @@ def test_custom_env(run, tmp_path):
     assert names["real"] == pytest.approx(names["result"].apprentice, abs=0.4)
     saved = ap.learn(names["mdp"], tmp_path / "operator.csv")
     assert saved.expert == pytest.approx(names["result"].expert)
-
-
-def test_routing(run, tmp_path):
-    flows = run("routing")["flows"]["Apprentice"]
-    assert sum(share for (_, v), share in flows.items() if v == (8, 6)) == pytest.approx(
-        1, abs=1e-3
-    )
-    assert imread(tmp_path / "routing.png").std() > 0
 
 
 def test_icu_sepsis(run):

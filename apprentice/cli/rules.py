@@ -1,0 +1,55 @@
+"""The flags that fit a rule, whatever its situations, and the answer that reports on it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from apprentice.choices.display import summary
+from apprentice.choices.rule import Rule
+from apprentice.choices.situations import Situations
+from apprentice.cli.flags import Pairs, by_name, each, option
+from apprentice.cli.terminal import Answer
+from apprentice.tasks.fit import fit
+
+
+class Method(StrEnum):
+    exact = "exact"
+    hedge = "hedge"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleFlags:
+    method: Annotated[Method, typer.Option(help="hedge is the paper's Algorithm 2.")] = Method.exact
+    unit: Annotated[Pairs, each("COLUMN=X", "How much of an objective counts as 1.")] = None
+    prior: Annotated[Pairs, each("COLUMN=X", "An objective's prior, for hedge.")] = None
+    folds: Annotated[int, option("N", "For the held-out verdict; 0 skips it.", min=0)] = 5
+    seed: Annotated[int, option("N", "For the folds, and hedge's order.", min=0)] = 0
+    out: Annotated[Path | None, option("FILE", "Save the rule here.")] = None
+
+    def fit(self, situations: Situations) -> Rule:
+        names = situations.objectives.names
+        rule = fit(
+            situations,
+            method=self.method.value,
+            seed=self.seed,
+            units=by_name(self.unit, names, "--unit"),
+            prior=by_name(self.prior, names, "--prior"),
+        )
+        return rule.tested(self.folds, self.seed)
+
+    def answer(self, rule: Rule) -> Answer:
+        lines = [str(rule)]
+        data: dict[str, Any] = summary(rule)
+        if not self.unit and len(rule.objectives) > 1:
+            lines.append(
+                "The margin compares the objectives as they stand. To weigh them, give --unit."
+            )
+        if data["shortfall"]:
+            amounts = ", ".join(f"{x:.3g} on {name!r}" for name, x in data["shortfall"].items())
+            lines.append(
+                f"With 95% confidence, it falls short of the best margin by at most {amounts}."
+            )
+        return Answer("\n".join(lines), data)
