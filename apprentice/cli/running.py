@@ -16,7 +16,7 @@ from apprentice.cli.flags import option
 from apprentice.cli.names import function, make_env
 from apprentice.cli.saved import env_of, features_of, load, require
 from apprentice.cli.terminal import Answer, bullets, progress, table
-from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, play
+from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, run_episodes
 from apprentice.report.animation import write_animation
 from apprentice.report.measure import Measurement, measure
 from apprentice.wording import escaped
@@ -105,8 +105,8 @@ def run(
             with closing(_drawing(made, env, arguments)) as drawn:
                 write_animation(drawn, actor, gif, episodes=episodes, seed=seed)
         found = measure(
-            itertools.islice(play(made, actor, seed=seed), episodes), scores, names, discount,
-            horizon, lambda number: show(f"Episode {number:,} of {episodes:,}"),
+            itertools.islice(run_episodes(made, actor, seed=seed), episodes), scores, names,
+            discount, horizon, lambda number: show(f"Episode {number:,} of {episodes:,}"),
         )  # fmt: skip
     if env_arg or (made.spec and made.spec.id) != result.origin["env"]:
         notes.append("The prediction is for the env in which the policy was learned.")

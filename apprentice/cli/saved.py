@@ -12,7 +12,7 @@ from apprentice.cli.collections import installed, ready_features
 from apprentice.cli.flags import FUNCTION, keywords
 from apprentice.cli.names import default_arguments, function
 from apprentice.gym.attributes import feature_function
-from apprentice.gym.stepping import Env, play
+from apprentice.gym.stepping import Env, run_episodes
 from apprentice.mdp.features import FeatureFunction, Step, reward_features, tabulate
 
 
@@ -75,7 +75,7 @@ def features_of(result: ap.Result, env: Env, name: str | None) -> tuple[FeatureF
 
     given = function(name, "--features") or (None if observe else ready_features(env))
     candidates = [given] if name else [given, None, reward_features]
-    first, found = next(next(play(env, result.policy, seed=0))), []
+    first, found = next(next(run_episodes(env, result.policy, seed=0))), []
     for candidate in candidates:
         scores = on_states(feature_function(env, candidate))
         found.append(tabulate(scores, [first])[0])

@@ -12,7 +12,8 @@ from scipy.special import gammaln, logsumexp
 from apprentice.arrays import Seed
 from apprentice.estimation.counts import Counts
 from apprentice.gym.explorer import MAX_STEPS, Explorer
-from apprentice.gym.stepping import Env, check_count, check_env
+from apprentice.gym.old import as_env
+from apprentice.gym.stepping import Env, Options, check_count
 from apprentice.gym.tables import matrix_rewards, read_table
 from apprentice.labels import key
 from apprentice.mdp.features import Step
@@ -54,12 +55,24 @@ class Check:
         return text if self else f"{text}\n{self.problem}"
 
 
-def check(env: Env, mdp: MDP | None = None, *, steps: int = 20_000, seed: Seed = None) -> Check:
-    """Compare `mdp`, by default the env's own table, with `steps` real steps.
+def check(
+    env: Env,
+    mdp: MDP | None = None,
+    *,
+    steps: int = 20_000,
+    seed: Seed = None,
+    options: Options = None,
+) -> Check:
+    """Compare a model with real steps. A true model fails at most one time in 10,000.
 
-    A true model fails at most one time in 10,000.
+    Args:
+        env: a Gymnasium env, or one written for the old `gym`.
+        mdp: by default, the env's own table.
+        steps: how many real steps to take.
+        seed: for the env and the walk.
+        options: passed to every `env.reset`.
     """
-    check_env(env)
+    env = as_env(env)
     check_count("steps", steps, MAX_STEPS)
     if mdp is None:
         mdp = read_table(env, None, 0.5, None, None)
@@ -70,7 +83,7 @@ def check(env: Env, mdp: MDP | None = None, *, steps: int = 20_000, seed: Seed =
             "An estimated model cannot be checked: it is expected to differ from the env. "
             "Compare evaluate(mdp, policy) with a rollout of the policy instead."
         )
-    trial = Trial(env, mdp, seed)
+    trial = Trial(env, mdp, seed, options=options)
     trial.run(trial.explorer.walk(steps // 4, steer=False))
     trial.run(trial.explorer.walk(steps - steps // 4))
     return trial.verdict(FALSE_ALARM)
@@ -79,9 +92,11 @@ def check(env: Env, mdp: MDP | None = None, *, steps: int = 20_000, seed: Seed =
 class Trial:
     """Real steps, matched with a model's outcomes until one has no match."""
 
-    def __init__(self, env: Env, mdp: MDP, seed: Seed, own_start: bool = True) -> None:
+    def __init__(
+        self, env: Env, mdp: MDP, seed: Seed, own_start: bool = True, options: Options = None
+    ) -> None:
         self.env, self.mdp, self.own_start = env, mdp, own_start
-        self.explorer = Explorer(env, mdp.actions, seed, allowed=self._allowed)
+        self.explorer = Explorer(env, mdp.actions, seed, options=options, allowed=self._allowed)
         self.pairs = mdp.allowed & reachable(mdp)[:, None]
         self.tried = np.zeros_like(self.pairs)
         self.steps = 0
@@ -108,7 +123,7 @@ class Trial:
                 place = self.mdp.show_pair(state * len(mask) + wrong.argmax())
                 problem = f"The env's mask forbids {place}, which the model allows."
         if not problem:
-            p_value, pair = _test(tally, int(self.pairs.sum()) + 1)
+            p_value, pair = p_value_of(tally, int(self.pairs.sum()) + 1)
             if p_value < false_alarm:
                 problem = self._discrepancy(pair, tally[pair])
         tried, pairs = int(self.tried.sum()), int(self.pairs.sum())
@@ -177,7 +192,7 @@ class Trial:
         )
 
 
-def _test(tally: Tally, rows: int) -> tuple[float, int]:
+def p_value_of(tally: Tally, rows: int) -> tuple[float, int]:
     """A p-value, and the row with the most evidence against the model.
 
     For a row with probabilities p, take the likelihood ratio of a Dirichlet(κp) mixture to p. Under

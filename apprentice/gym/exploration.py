@@ -1,6 +1,5 @@
 """A model of an environment that has no table."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -10,9 +9,10 @@ from apprentice.arrays import Seed
 from apprentice.estimation.counts import pessimistic
 from apprentice.gym.attributes import feature_function
 from apprentice.gym.explorer import MAX_STEPS, Explorer
-from apprentice.gym.origin import origin
+from apprentice.gym.old import as_env
+from apprentice.gym.origin import described
 from apprentice.gym.spaces import listed
-from apprentice.gym.stepping import Env, check_count, check_env, model_horizon
+from apprentice.gym.stepping import Env, Options, check_count, model_horizon
 from apprentice.mdp.model import MDP
 from apprentice.wording import parameter
 
@@ -31,20 +31,22 @@ def explore(
     steps: int,
     seed: Seed = None,
     state: Callable[[Any], Any] | None = None,
+    options: Options = None,
 ) -> MDP:
     """A model estimated from `steps` steps in `env`, which go to the pairs tried least.
 
     `state` maps an observation to one of finitely many states, which `features` then sees.
     Policies take raw observations all the same. A pair never tried is as bad as can be on every
     feature, and is marked in `mdp.untried`. Without `features`: the env's own, else its reward.
+    `options` are passed to every `env.reset`.
     """
-    check_env(env)
+    env = as_env(env)
     check_count("steps", steps, MAX_STEPS)
     horizon = model_horizon(env, discount, horizon)
     if state is not None and not callable(state):
         raise TypeError(f"`state` must be a function of an observation, not {state!r}.")
     actions, function = listed(env.action_space, "action"), feature_function(env, features)
-    explorer = Explorer(env, actions, seed, horizon=horizon, observe=state)
+    explorer = Explorer(env, actions, seed, horizon=horizon, options=options, observe=state)
     seen, limit = explorer.counts.states, min(MAX_STATES, MAX_PAIRS // len(actions))
     floats = _has_floats(env.observation_space)
     for taken, step in enumerate(explorer.walk(steps), 1):
@@ -67,7 +69,7 @@ def explore(
         explorer.counts, function, actions, discount=discount, horizon=horizon, observe=state,
         masks=explorer.masks,
     )  # fmt: skip
-    return dataclasses.replace(mdp, origin=origin(env))
+    return described(mdp, env, features, options)
 
 
 def _has_floats(space: spaces.Space[Any]) -> bool:

@@ -12,7 +12,7 @@ from scipy.sparse import csgraph
 from apprentice.arrays import Mask, Seed
 from apprentice.estimation.counts import Counts
 from apprentice.gym.attributes import masks_bind
-from apprentice.gym.stepping import Env, frozen, play
+from apprentice.gym.stepping import Env, Options, frozen, run_episodes
 from apprentice.labels import Labels, key
 from apprentice.mdp.features import Step
 from apprentice.mdp.validation import MAX_HORIZON
@@ -40,6 +40,7 @@ class Explorer:
         seed: Seed,
         *,
         horizon: int | None = None,
+        options: Options = None,
         observe: Callable[[Any], Any] | None = None,
         allowed: Callable[[Any], Mask | bool] = lambda state: True,
     ) -> None:
@@ -49,11 +50,12 @@ class Explorer:
         self.masks: dict[Hashable, Mask] = {}
         """The actions that the env's own mask allows in each state."""
         self._rng = np.random.default_rng(seed)
-        self._episodes = play(
+        self._episodes = run_episodes(
             env,
             lambda _: actions[self._action],
             seed=self._rng.spawn(1)[0],
             max_steps=horizon or MAX_HORIZON,
+            options=options,
             watch=self._watch,
         )
         self._info: dict[str, Any] = {}

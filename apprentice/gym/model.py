@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from apprentice.gym.stepping import Env, check_env
+from apprentice.gym.old import as_env
+from apprentice.gym.stepping import Env
 from apprentice.gym.tables import read_table
 from apprentice.gym.wrappers import check_wrappers
 from apprentice.mdp.model import MDP
@@ -25,7 +26,7 @@ def from_gym(
 
     A wrapper that makes the table false raises ValueError. The env itself is never stepped.
     """
-    check_env(env)
+    env = as_env(env)
     base: Any = env.unwrapped
     if getattr(base, "fickle_passenger", False) and getattr(base, "fickle_probability", 1):
         raise ValueError(

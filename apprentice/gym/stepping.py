@@ -3,7 +3,8 @@
 import copy
 import itertools
 import sys
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from apprentice.arrays import Seed
 from apprentice.demos.episodes import Demonstrations
+from apprentice.gym.old import as_env
 from apprentice.gym.spaces import listed
 from apprentice.mdp.features import Step
 from apprentice.mdp.forms import PolicyLike, as_function, from_table
@@ -20,6 +22,7 @@ from apprentice.mdp.validation import check_timing
 from apprentice.wording import parameter
 
 Env = gym.Env[Any, Any]
+Options = Mapping[str, Any] | None
 
 DEFAULT_MAX_STEPS = 1_000
 """Where an episode is cut if nothing else limits it."""
@@ -33,41 +36,65 @@ def rollout(
     episodes: int,
     seed: Seed = None,
     max_steps: int | None = None,
+    options: Options = None,
 ) -> Demonstrations:
-    """Record `policy`, in any form that `as_policy` takes, in `env`. A function may be random.
+    """Record a policy in the real env. Ctrl-C returns the finished episodes, with a warning.
 
-    An episode is cut at the env's time limit, the policy's horizon or `max_steps`, whichever
-    comes first. With none of them, it is cut after 1,000 steps.
+    Args:
+        env: a Gymnasium env, or one written for the old `gym`.
+        policy: in any form that `as_policy` takes. A function may be random.
+        episodes: how many to record.
+        seed: for the env, and for one of our policies.
+        max_steps: an episode is cut here, at the env's time limit or at the policy's horizon,
+            whichever comes first. With none of them, it is cut after 1,000 steps.
+        options: passed to every `env.reset`.
     """
     check_count("episodes", episodes, MAX_RECORDED_STEPS)
-    recorded = itertools.count(1)
+    running = run_episodes(env, policy, seed=seed, max_steps=max_steps, options=options)
+    finished: list[list[Step]] = []
+    try:
+        collect(itertools.islice(running, episodes), finished)
+    except KeyboardInterrupt:
+        if not finished:
+            raise
+        warnings.warn(
+            f"Interrupted, so the recording has only {len(finished):,} of {episodes:,} episodes.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return Demonstrations.from_steps(finished)
 
-    def bounded(episode: Iterator[Step]) -> Iterator[Step]:
-        for step in episode:
-            if next(recorded) > MAX_RECORDED_STEPS:
-                raise ValueError(
-                    f"The recording has passed the limit of {MAX_RECORDED_STEPS:,} steps. "
-                    f"Ask for fewer {parameter('episodes')}, or set {parameter('max_steps')}."
-                )
-            yield step
 
-    played = play(env, policy, seed=seed, max_steps=max_steps)
-    return Demonstrations.from_steps(map(bounded, itertools.islice(played, episodes)))
+def collect(episodes: Iterable[Iterator[Step]], finished: list[list[Step]]) -> None:
+    """Add each episode to `finished` as it ends, so that the caller has it whatever follows."""
+    room = MAX_RECORDED_STEPS
+    for episode in episodes:
+        steps = list(itertools.islice(episode, room + 1))
+        room -= len(steps)
+        if room < 0:
+            raise ValueError(
+                f"The recording has passed the limit of {MAX_RECORDED_STEPS:,} steps. "
+                f"Ask for fewer {parameter('episodes')}, or set {parameter('max_steps')}."
+            )
+        finished.append(steps)
 
 
-def play(
+def run_episodes(
     env: Env,
     policy: PolicyLike,
     *,
     seed: Seed = None,
     max_steps: int | None = None,
+    options: Options = None,
     watch: Callable[[Any, dict[str, Any]], object] = lambda observation, info: None,
 ) -> Iterator[Iterator[Step]]:
     """As many episodes as the caller takes. Each runs as it is read, and may be left unfinished.
 
     `watch` is called after every reset and step, so it can grab `env.render()`.
     """
-    check_env(env)
+    env = as_env(env)
+    if not isinstance(options, Mapping | None):
+        raise TypeError(f"{parameter('options')} must be a dict for env.reset, not {options!r}.")
     act = as_function(policy) or _on_spaces(env, policy)
     space = getattr(env, "action_space", None)
     if isinstance(act, Policy) and isinstance(space, gym.spaces.Discrete):
@@ -101,7 +128,9 @@ def play(
     policy_seed: Seed = None if seed is None else rng.spawn(1)[0]
     env_seed = int(rng.integers(2**63)) if isinstance(seed, np.random.Generator) else seed
     while True:
-        observation, info = env.reset(seed=None if env_seed is None else int(env_seed))
+        # Not every env's `reset` takes options, and some use them up.
+        keywords = {} if options is None else {"options": copy.deepcopy(dict(options))}
+        observation, info = env.reset(seed=None if env_seed is None else int(env_seed), **keywords)
         if isinstance(act, Policy):
             act.reset(policy_seed)
         env_seed = policy_seed = None
@@ -147,14 +176,6 @@ def model_horizon(env: Env, discount: float, horizon: int | None) -> int | None:
             f"The env stops after {own} steps, so {parameter('horizon')} cannot be {horizon}."
         )
     return horizon or own
-
-
-def check_env(env: object) -> None:
-    if not isinstance(env, gym.Env):
-        raise TypeError(
-            f"`env` must be one Gymnasium environment, such as gym.make('FrozenLake-v1'), "
-            f"not {env!r}."
-        )
 
 
 def check_count(name: str, count: object, limit: int) -> None:

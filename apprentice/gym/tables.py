@@ -16,7 +16,8 @@ from apprentice.gym.attributes import (
     spelled,
     start_distribution,
 )
-from apprentice.gym.origin import origin
+from apprentice.gym.old import original
+from apprentice.gym.origin import described
 from apprentice.gym.spaces import listed
 from apprentice.gym.stepping import Env, model_horizon
 from apprentice.labels import Labels
@@ -39,11 +40,11 @@ def read_table(env: Env, features: Any, discount: float, horizon: int | None, st
         read = _from_matrix
     else:
         raise ValueError(
-            f"{type(base).__name__} has no table: neither `P`, as dicts or lists, nor "
+            f"{type(original(env)).__name__} has no table: neither `P`, as dicts or lists, nor "
             f"`transition_matrix`. Estimate a model with {parameter('explore')}."
         )
     mdp = read(env, features, start, discount=discount, horizon=horizon)
-    return dataclasses.replace(mdp, origin=origin(env))
+    return described(mdp, env, features)
 
 
 def matrix_rewards(base: Any, state: Any, action: Any, next_state: Any) -> Vector:

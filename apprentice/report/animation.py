@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from apprentice.archive import File, replacing
-from apprentice.gym.stepping import Env, play
+from apprentice.gym.stepping import Env, run_episodes
 
 MOST_FRAMES = 300
 LONGEST_SIDE = 640
@@ -30,7 +30,7 @@ def write_animation(
         frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
         durations.append(max(1000 / (env.metadata.get("render_fps") or 4), 20))
 
-    for episode in itertools.islice(play(env, policy, seed=seed, watch=grab), episodes):
+    for episode in itertools.islice(run_episodes(env, policy, seed=seed, watch=grab), episodes):
         for _ in itertools.islice(episode, MOST_FRAMES - len(frames)):
             pass
         durations[-1] = PAUSE

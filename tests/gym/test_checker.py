@@ -140,7 +140,7 @@ def test_false_alarms_stay_below_their_level_even_when_one_stops_at_the_first():
                 seen.update(
                     dict(zip(enumerate(chances), rng.multinomial(30, chances), strict=True))
                 )
-            yield checker._test(tally, 2)[0]
+            yield checker.p_value_of(tally, 2)[0]
 
     assert 0 < np.mean([min(least_p_value()) < 0.5 for _ in range(100)]) <= 0.5
 

@@ -74,7 +74,9 @@ def test_the_policy_draws_apart_from_the_env_and_repeats():
 
 def test_watch_sees_every_observation():
     seen = []
-    episodes = stepping.play(Counter(2), lambda count: 0, watch=lambda c, _: seen.append(c[0]))
+    episodes = stepping.run_episodes(
+        Counter(2), lambda count: 0, watch=lambda c, _: seen.append(c[0])
+    )
     assert len(list(next(episodes))) == 2
     assert seen == [0, 1, 2]
 
