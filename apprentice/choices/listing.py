@@ -12,7 +12,7 @@ from apprentice.choices.objectives import Objectives
 from apprentice.choices.sample import Sample
 from apprentice.labels import key
 from apprentice.named import LARGEST
-from apprentice.tables import EMPTY, MissingColumns, Table, cells, fold
+from apprentice.tables import EMPTY, MissingColumns, Table, cells, fold, numerals
 from apprentice.tables.table import FILL
 from apprentice.wording import listed, parameter
 
@@ -136,15 +136,15 @@ def _values(table: Table, names: Sequence[str], offered: Mask) -> Matrix:
 
 
 def _holds_flags(table: Table, name: str) -> bool:
-    try:
-        return any(flag is not None for flag in list(map(cells.flag, table.column(name).values)))
-    except ValueError:
-        return False
+    """Whether the column is meant as true or false: it has such a cell, and no other number."""
+    words = [str(cell).strip().casefold() for cell in table.column(name).values]
+    numbers = {number for word in words for number in numerals.readings(word).values()}
+    return numbers <= {0, 1} and bool(numbers or set(words) & {*cells.TRUE, *cells.FALSE})
 
 
 def _spelling(cell: Any) -> str:
     """One text for the ways to write an option's name: 2, "2.0" and " 2"; "Bus" and "bus"."""
-    text = str(key(cells.name(cell))).casefold()
+    text = str(cells.loosely(str(key(cells.name(cell)))))
     return text if text in NO_CHOICE else fold(text)
 
 
@@ -189,20 +189,33 @@ def _named_rows(table: Table, column: str, situation: Indices) -> Mask | None:
     some_row[situation] = np.arange(len(table))
     if sizes.max() == 1 or (said.codes != said.codes[some_row[situation]]).any():
         return None
-    if len(said.values) == 1 and _holds_flags(table, column):
+    flags = _holds_flags(table, column)
+    if flags and len(said.values) == 1:
         return None
     spellings = list(map(_spelling, said.values))
     numbers = {spelling: i for i, spelling in enumerate(spellings)}
     wanted = said.spread([numbers[spelling] for spelling in spellings], EMPTY)
-    may_be_none = said.spread([spelling in NO_CHOICE for spelling in spellings], True)
+    may_be_none = said.spread([spelling in NO_CHOICE for spelling in spellings], True)[some_row]
     readings: dict[bytes, tuple[str, Mask]] = {}
+    misfits: dict[str, Mask] = {}
     for name in table.header:
         own = table.column(name)
         found = own.spread([numbers.get(_spelling(cell), EMPTY) for cell in own.values], EMPTY)
         rows = (found == wanted) & (found != EMPTY)
-        counts = np.bincount(situation, rows)
-        if rows.any() and ((counts == 1) | ((counts == 0) & may_be_none[some_row])).all():
-            readings.setdefault(rows.tobytes(), (name, rows))
+        if rows.any() and fold(name) != fold(column):
+            counts = np.bincount(situation, rows)
+            misfits[name] = (counts > 1) | ((counts == 0) & ~may_be_none)
+            if not misfits[name].any():
+                readings.setdefault(rows.tobytes(), (name, rows))
+    if misfits and not readings and not flags:
+        nearest = min(misfits, key=lambda name: misfits[name].sum())
+        table.refuse(
+            misfits[nearest][situation],
+            lambda i: (
+                f"{str(said.cell(i))[:60]!r} in column {column!r} must be the {nearest!r} of "
+                "exactly one of this situation's rows. Check their spelling."
+            ),
+        )
     if len(readings) > 1:
         names = listed([repr(name) for name, _ in readings.values()])
         raise ValueError(

@@ -11,7 +11,7 @@ from apprentice.choices.layout import Layout, open_table
 from apprentice.choices.listing import Listing, listing_of
 from apprentice.choices.objectives import Objectives
 from apprentice.choices.sample import Sample
-from apprentice.tables import fold, joint
+from apprentice.tables import Column, cells, fold, joint
 from apprentice.wording import counted, listed, parameter
 
 PERSON = ("id", "person", "person_id", "individual", "respondent", "subject", "user", "user_id")
@@ -120,7 +120,9 @@ def _decided(listing: Listing, picked: Mask, chosen: str, skip: bool) -> Mask:
 def _people(listing: Listing, person: str, firsts: Indices) -> Indices:
     """A code for the person of each situation, given an entry of each."""
     table, row = listing.table, listing.row
-    people = table.names(person)
+    codes, names = table.names(person)
+    # To take two people for one only widens the errors, so a doubtful spelling is the same person.
+    people = Column(codes, list(map(cells.loosely, names))).merged()
     if not listing.names:
         first_row = np.unique(listing.situation, return_index=True)[1]
         table.refuse(

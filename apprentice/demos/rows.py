@@ -1,7 +1,7 @@
 """From a table's rows to episodes."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,24 @@ def from_rows(
     bins = bins_of(table, layout["state"], cuts) if cuts else None
     demos = _episodes(table, layout, bins)
     table.faults = Faults(table.place)
+    _warn_of_twins(demos.source, "states", demos.states)
+    _warn_of_twins(demos.source, "actions", demos.actions)
     return demos
+
+
+def _warn_of_twins(source: str, kind: str, values: Sequence[Any]) -> None:
+    """Words that differ only in case or spacing were probably typed for one label."""
+    seen: dict[str, str] = {}
+    for value in values:
+        if isinstance(value, str) and len(value) > 2:
+            first = seen.setdefault(cells.loosely(value), value)
+            if first != value:
+                warnings.warn(
+                    f"{source} has the {kind} {first!r} and {value!r}. If they are one, spell "
+                    "them alike.",
+                    stacklevel=4,
+                )
+                return
 
 
 def _episodes(table: Table, layout: Layout, bins: Bins | None) -> Demonstrations:

@@ -78,4 +78,4 @@ def _leaves(value: Any, any_case: bool) -> Spelling:
         value = key(cells.label(value))
     if isinstance(value, tuple):
         return tuple(leaf for part in value for leaf in _leaves(part, any_case))
-    return (value.casefold() if any_case and isinstance(value, str) else value,)
+    return (cells.loosely(value) if any_case else value,)

@@ -5,6 +5,7 @@ import contextlib
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -64,6 +65,13 @@ def name(cell: Any) -> Any:
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
     return label(text) if text.startswith(("'", '"', "(")) else text or None
+
+
+def loosely(value: Any) -> Any:
+    """One spelling for texts that differ only in letter case, spacing or the forms of letters."""
+    if not isinstance(value, str):
+        return value
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
 
 
 def heading(cell: object) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from apprentice.arrays import Indices
+from apprentice.arrays import Indices, Mask
 from apprentice.labels import key
 
 EMPTY = -1
@@ -50,7 +50,7 @@ class Column(NamedTuple):
         codes: list[Indices] = []
         values: list[Any] = []
         for part in parts:
-            codes.append(part.spread(np.arange(len(part.values)) + len(values), EMPTY))
+            codes.append(np.where(part.codes == EMPTY, EMPTY, part.codes + np.int32(len(values))))
             values += part.values
         return cls(np.concatenate(codes), values).merged()
 
@@ -67,8 +67,12 @@ class Column(NamedTuple):
         used = np.bincount(codes + np.int32(1), minlength=len(self.values) + 1)[1:] > 0
         return Column(codes, self.values).keep(used)
 
-    def keep(self, kept: Any) -> "Column":
+    def keep(self, kept: Mask) -> "Column":
         """With a truth value for each of `values`. The cells of the others become empty."""
+        dropped = len(kept) - int(kept.sum())
+        if kept[dropped:].all():  # as blanks do when sorted, and a shift is quicker than a look-up
+            codes = np.subtract(self.codes, dropped, dtype=np.int32)
+            return Column(codes.clip(EMPTY, None, out=codes), self.values[dropped:])
         codes = self.spread(np.where(kept, np.cumsum(kept) - 1, EMPTY), EMPTY)
         return Column(codes, list(itertools.compress(self.values, kept)))
 

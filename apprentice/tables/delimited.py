@@ -4,8 +4,10 @@ import contextlib
 import csv
 import io
 import itertools
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -25,6 +27,11 @@ HEADER_WITHIN = 100
 """The header is sought in this many lines."""
 SAMPLE = 2**14
 """This many characters suggest which columns repeat their cells."""
+PIECE = 2**23
+"""pandas parses this many bytes at a time, on several threads."""
+MOST_THREADS = 4
+BLANK = "\x1f"
+"""Text to pandas, and white space to Python."""
 ONLY_EMPTINESS = "S1"
 """The dtype that keeps a cell's first byte."""
 
@@ -135,21 +142,36 @@ class _Parser:
 
     def columns(self, dtypes: Mapping[int, str]) -> list[Column]:
         """The columns at these positions, in the file's order."""
+        with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
+            frames = list(pool.map(partial(self._frame, dtypes), self._pieces()))
+        return [_column([f[i].iloc[1:] for f in frames], dtypes[i]) for i in sorted(dtypes)]
+
+    def _pieces(self) -> Iterator[memoryview]:
+        """Runs of whole rows. A quoted cell may span lines, so a file with quotes stays whole."""
+        size = len(self.data) if b'"' in self.data else PIECE
+        start, data = 0, memoryview(self.data)
+        while 0 < (end := self.data.find(b"\n", start + size) + 1) < len(data):
+            yield data[start:end]
+            start = end
+        yield data[start:]
+
+    def _frame(self, dtypes: Mapping[int, str], piece: memoryview) -> Any:
         import pandas as pd
 
-        first = ('""' + self.separator) * (self.width - 1) + '""\n'  # which fixes the width
-        frame = pd.read_csv(
-            io.BytesIO(first.encode() + self.data),
+        # This row fixes the width, and keeps pandas from reading "007" and "7" as one number.
+        first = self.separator.join([BLANK] * self.width) + "\n"
+        content = first.encode() + piece
+        return pd.read_csv(
+            io.BytesIO(content),
             sep=self.separator,
             header=None,
             usecols=None if len(dtypes) == self.width else list(dtypes),
             dtype=dict(dtypes),
             na_filter=False,
             skip_blank_lines=False,
-            skipinitialspace=b" " in self.data,  # it slows pandas by half, even with no spaces
+            skipinitialspace=b" " in content,  # it slows pandas by half, even with no spaces
             low_memory=False,
         )
-        return [_column(frame[i].iloc[1:], dtypes[i]) for i in sorted(dtypes)]
 
 
 def _parse(
@@ -184,14 +206,18 @@ def _fetch(
     return [column.take(rows) for column in columns]
 
 
-def _column(cells: Any, dtype: str) -> Column:
-    if dtype == ONLY_EMPTINESS:
-        return Column(np.where(np.asarray(cells, dtype) == b"", EMPTY, 0), ["…"])
+def _column(pieces: list[Any], dtype: str) -> Column:
+    from pandas.api.types import union_categoricals
+
     if dtype == "category":
-        column = Column(cells.array.codes, cells.array.categories.tolist())
+        whole = union_categoricals(pieces, sort_categories=True)
+        column = Column(whole.codes, whole.categories.tolist())
+    elif dtype == ONLY_EMPTINESS:
+        filled = np.concatenate([np.asarray(piece, dtype) != b"" for piece in pieces])
+        return Column(filled.astype(np.int8) - 1, ["…"])
     else:
-        column = Column.of(cells)
-    return column.keep([bool(cell.strip()) for cell in column.values])
+        column = Column.of(np.concatenate(pieces))
+    return column.keep(np.fromiter(map(bool, map(str.strip, column.values)), dtype=bool))
 
 
 def _repeats_header(named: list[tuple[str, Column]], n_rows: int) -> Mask:

@@ -51,6 +51,7 @@ def renamed(pattern):
     [
         (SURVEY, {"alternatives": CODES, "skip_unchosen": True}),
         (NAMED, {}),
+        (NAMED.assign(ID=["Zoë", "zoe\u0308", "Al"]), {}),
         (renamed("{part}.{option}"), {}),
         (renamed("{part} ({option})"), {}),
         (NAMED.assign(TT_total=9, CO_total=9), {}),
@@ -95,6 +96,8 @@ def test_what_was_left_out_is_counted():
         (NAMED, {"available": "runs"}, "no column such as 'runs_RAIL'"),
         (NAMED.replace(30, None), {}, "row 0: column 'RAIL_TT' has no value"),
         (NAMED.assign(TT_min=1, TT_max=2), {}, "may be 'min' and 'max', or 'RAIL'"),
+        (LONG.replace("Bus", "buss"), {}, r"row 3 .*'buss' in column 'chosen' must be the 'mode'"),
+        (LONG.assign(available=["yes"] * 8 + ["yse"]), {}, "row 8 .* neither true nor false"),
         (LONG.assign(ID=range(9)), {"person": "ID"}, r"row 1 \(situation 0\): .* than one 'ID'"),
         (
             {"choice": [0, 1], "TT1": [1, 2], "TT2": [2, 1]},

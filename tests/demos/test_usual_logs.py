@@ -80,6 +80,11 @@ def test_a_break_is_no_split_while_the_steps_count_on():
     assert pairs(log) == PAIRS
 
 
+def test_a_label_that_is_typed_in_two_ways_is_pointed_out():
+    with pytest.warns(UserWarning, match="the states 'front door' and 'Front  door'"):
+        ap.read_demos({"episode": [0, 1], "s": ["front door", "Front  door"], "a": ["a", "A"]})
+
+
 def test_our_own_names_come_first():
     assert steps(LOG.assign(obs="x", terminals="A", t=0.5, r="y")) == EPISODES
     assert pairs(LOG[["episode", "state", "action"]].assign(t=0.5, r="y")) == PAIRS

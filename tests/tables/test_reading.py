@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from apprentice.tables import files, read_table, write_table
+from apprentice.tables import delimited, files, read_table, write_table
 
 CLEAN = "trip,mode,cost,chosen\n1,NA,1234.5,true\n1,None,-0.25,false\n2,café au lait,3,true\n"
 NEEDED = ["trip", "mode", "cost", "chosen"]
@@ -59,14 +59,26 @@ def test_every_way_of_saving_gives_the_same_cells(read, text, rows):
     assert found.rows.tolist() == rows
 
 
+def test_a_file_that_is_parsed_in_pieces(read, monkeypatch):
+    monkeypatch.setattr(delimited, "PIECE", 64)
+    rows = [f"{i // 9:03},{i},{i % 2 or ''}" for i in range(60)]
+    found = read("\n".join(["a,b,c", *rows]), ["a"])
+    assert cells(found.names("a")) == [f"{i // 9:03}" for i in range(60)]
+    assert found.numbers("b").tolist() == list(range(60))
+    assert found.flags("c", optional=True).tolist() == [-1, 1] * 30
+    with pytest.raises(ValueError, match="row 42: this row has more cells"):
+        read("\n".join(["a,b,c", *rows[:40], "1,2,3,4", *rows]), ["a"])
+
+
 def test_a_long_cell_far_down_is_not_clipped(read):
     found = read("a,b\n" + "1,x\n" * 5000 + "123456789,1234567é\n", ["a"])
     assert (found.numbers("a")[-1], found.labels("b").cell(5000)) == (123456789, "1234567é")
 
 
-def test_names_that_are_equal_as_numbers_stay_apart(read):
-    found = read("run\n1.1\n1.10\n007\n7\n7.0\n1e3\n1000\n", ["run"]).names("run")
-    assert found.codes.tolist() == [0, 1, 2, 3, 3, 4, 5]
+@pytest.mark.parametrize("repeats", [1, 50])
+def test_names_that_are_equal_as_numbers_stay_apart(read, repeats):
+    found = read("run\n" + "1.1\n1.10\n007\n7\n7.0\n1e3\n1000\n" * repeats, ["run"]).names("run")
+    assert found.codes.tolist() == [0, 1, 2, 3, 3, 4, 5] * repeats
 
 
 @pytest.mark.parametrize(
