@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,12 +12,29 @@ from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.labels import Labels, key
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
-from apprentice.mdp.model import MDP, Outcomes
+from apprentice.mdp.model import MDP, Outcomes, PairCounts, Sparse
 from apprentice.mdp.validation import check_size, validated
-from apprentice.solvers.planning import SLACK, planner_for
+from apprentice.solvers.planning import planner_for
 
 UNSEEN = "(unseen)"
 """The state that stands for every state not seen. Untried pairs lead there, and none leaves."""
+
+
+class Frame(NamedTuple):
+    """All of a model that does not come from the counts."""
+
+    states: Labels
+    actions: Labels
+    feature_names: tuple[str, ...]
+    discount: float
+    horizon: int | None
+
+    def model(self, transitions: Sparse, features: Matrix, starts: Vector, allowed: Mask) -> MDP:
+        draft = from_arrays(
+            transitions, features, starts / starts.sum(), discount=0, allowed=allowed,
+            substochastic=True,
+        )  # fmt: skip
+        return validated(draft, **self._asdict())
 
 
 class Counts:
@@ -63,47 +80,54 @@ def pessimistic(
     masks: Mapping[Hashable, Mask] | None = None,
     min_visits: int = 1,
 ) -> MDP:
-    """Pairs seen `min_visits` times keep their frequencies. The rest are as bad as can be.
-
-    They lead to `UNSEEN`, where each step has every feature below its worst value and below 0,
-    which is what an ending pays. So no weights ≥ 0 prefer an untried pair to a tried one.
-    """
-    unseen, width = len(counts.states), len(actions)
-    check_size(unseen + 1, width)
-    states = Labels([*in_order(counts.states.values()), UNSEEN], "state", unseen, observe)
+    """The model of counted steps. `masks` gives the actions that each state allows."""
+    states = with_unseen(counts.states.values(), observe)
+    check_size(len(states), len(actions))
     outcomes, names, visits = _outcomes(counts, features, states, actions)
-    allowed = np.ones((len(states), width), dtype=bool)
+    allowed = np.ones((len(states), len(actions)), dtype=bool)
     for state, mask in (masks or {}).items():
         allowed[states.find(state)] = mask
-    lacking = allowed.ravel() & (visits < min_visits)
-    start = np.zeros(len(states))
-    start[list(map(states.find, counts.starts))] = list(counts.starts.values())
+    starts = np.zeros(len(states))
+    starts[list(map(states.find, counts.starts))] = list(counts.starts.values())
+    frame = Frame(states, actions, names, discount, horizon)
+    return from_counts(frame, outcomes, visits, starts, allowed, min_visits)
 
+
+def with_unseen(states: Iterable[Any], observe: Callable[[Any], Any] | None) -> Labels:
+    listed = in_order(states)
+    return Labels([*listed, UNSEEN], "state", len(listed), observe)
+
+
+def from_counts(
+    frame: Frame, outcomes: Outcomes, visits: Vector, starts: Vector, allowed: Mask, min_visits: int
+) -> MDP:
+    """Pairs seen `min_visits` times keep their frequencies. The rest are as bad as can be.
+
+    This is Syed and Schapire's (2007) model for unknown transitions. An untried pair leads to
+    `UNSEEN`, and the two pay the least that the rest of an episode can.
+    """
+    size, width = allowed.shape
+    unseen, lacking = size - 1, allowed.ravel() & (visits < min_visits)
     chance = outcomes.probability * ~lacking[outcomes.pair]
     by_pair = sparse.csr_array(
         (chance, (outcomes.pair, np.arange(len(chance)))), shape=(allowed.size, len(chance))
     )
     (onward,) = np.nonzero(~outcomes.terminated)
-    known = by_pair @ _ones(onward, outcomes.next_state[onward], (len(chance), len(states)))
-    endless = discount < 1 or horizon is not None
+    known = by_pair @ _ones(onward, outcomes.next_state[onward], (len(chance), size))
+    endless = frame.discount < 1 or frame.horizon is not None
     (pairs,) = np.nonzero(lacking & endless)
     transitions = known + _ones(pairs, np.full(len(pairs), unseen), known.shape)
+    mdp = frame.model(transitions, by_pair @ outcomes.features, starts, allowed)
 
     # A state seen only as an ending has nothing to try, nor has UNSEEN if nothing leads there.
-    entered = start > 0
+    entered = starts > 0
     entered[outcomes.next_state[onward]] = entered[outcomes.pair // width] = True
     untried = lacking.reshape(allowed.shape) & entered[:, None]
     untried[unseen] |= untried.any()
-
-    table = by_pair @ outcomes.features
-    draft = from_arrays(
-        transitions, table, start / start.sum(), discount=0, allowed=allowed, substochastic=True,
-        feature_names=names,
-    )  # fmt: skip
-    mdp = validated(draft, states=states, actions=actions, discount=discount, horizon=horizon)
-    steps = np.ones(len(states)) if endless else _outlasting(mdp)
-    table[lacking] = np.outer(np.repeat(steps, width)[lacking], _worst(outcomes.features))
-    return dataclasses.replace(mdp, features=table, outcomes=outcomes, untried=untried)
+    worst = _least(mdp, outcomes.features, outcomes.terminated)
+    best = -_least(mdp, -outcomes.features, outcomes.terminated)
+    counts = PairCounts(visits.reshape(allowed.shape), untried, worst, best)
+    return dataclasses.replace(mdp, outcomes=outcomes, counts=counts)
 
 
 def _outcomes(
@@ -127,10 +151,19 @@ def _outcomes(
     return Outcomes(pair, chance, *rest, features), names, visits
 
 
-def _worst(features: Matrix) -> Vector:
-    size = abs(features).max(axis=0)
-    worst: Vector = features.min(axis=0, initial=0) - SLACK * np.where(size > 0, size, 1)
-    return worst
+def _least(mdp: MDP, features: Matrix, terminated: Mask) -> Matrix:
+    """What an untried pair pays in each state, so that no tried pair can do worse.
+
+    A feature that is paid only at an ending, such as a death, is paid only once.
+    """
+    going = features[~terminated].min(axis=0, initial=0)
+    ending = features[terminated].min(axis=0, initial=0)
+    if mdp.discount == 1 and mdp.horizon is None:
+        least: Matrix = np.outer(_outlasting(mdp), going) + ending
+    else:
+        least = np.tile(np.minimum(going, ending), (mdp.n_states, 1))
+        least[-1] = going
+    return least
 
 
 def _outlasting(mdp: MDP) -> Vector:
@@ -140,7 +173,7 @@ def _outlasting(mdp: MDP) -> Vector:
     c(s) ≥ 1 + Σ P(s′ | s, a) c(s′), so no tried action does worse, nor does any whole episode.
     """
     planner = planner_for(mdp)
-    planner.solve(np.where(mdp.allowed, 1.0, -np.inf), SLACK / 10)
+    planner.solve(np.where(mdp.allowed, 1.0, -np.inf), 1e-3)
     steps: Vector = planner.values + planner.values.max()
     return steps
 

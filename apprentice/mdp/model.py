@@ -17,6 +17,8 @@ Sparse: TypeAlias = sparse.csr_array
 
 LEAK = 1e-12
 """A row that falls short of 1 by less than this does not end the episode."""
+RELUCTANCE = 0.01
+"""An untried pair loses a tie with a tried one, by this share of the reward's range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,28 @@ class Outcomes:
     function: FeatureFunction
 
 
+@dataclass(frozen=True, eq=False)
+class PairCounts:
+    """The data behind an estimated model, and what it assumes where they are too few."""
+
+    visits: Matrix
+    """How often each pair was seen, as (S, A)."""
+    untried: Mask
+    """The (S, A) pairs that were seen too seldom to estimate."""
+    worst: Matrix
+    """For each state, the least that an untried pair there can pay on each feature."""
+    best: Matrix
+    """And the most."""
+
+    def assumed_reward(self, weights: Vector) -> Matrix:
+        """The least that an untried pair can pay under weights of any sign, as (S, 1)."""
+        least = np.minimum(self.worst * weights, self.best * weights).sum(axis=1)
+        spread = (self.best - self.worst) @ abs(weights)
+        has_tried = ((self.visits > 0) & ~self.untried).any(axis=1)
+        reward: Vector = least - RELUCTANCE * spread * has_tried
+        return reward[:, None]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class MDP:
     """A tabular model. Make one with `from_gym`, `from_arrays`, `explore` or `from_demos`."""
@@ -43,7 +67,7 @@ class MDP:
     transitions: Sparse
     """(S·A, S), with pair (s, a) in row s·A + a. Missing mass ends the episode."""
     features: FeatureTable
-    """Expected features, with a row for each state or for each pair."""
+    """Expected features, with a row for each state or for each pair. 0 on an untried pair."""
     feature_names: tuple[str, ...]
     start: Vector
     discount: float
@@ -52,8 +76,8 @@ class MDP:
     states: Labels
     actions: Labels
     outcomes: Outcomes | None = None
-    untried: Mask | None = None
-    """In an estimated model, the (S, A) pairs with too little data. None in an exact one."""
+    counts: PairCounts | None = None
+    """None in an exact model."""
     origin: Mapping[str, Any] = field(default_factory=dict)
     """Where the model came from, as JSON data: a saved result records it."""
 
@@ -78,6 +102,24 @@ class MDP:
     def n_features(self) -> int:
         return len(self.feature_names)
 
+    @property
+    def estimated(self) -> bool:
+        return self.counts is not None
+
+    @property
+    def untried(self) -> Mask | None:
+        """In an estimated model, the (S, A) pairs with too little data. None in an exact one."""
+        return None if self.counts is None else self.counts.untried
+
+    @cached_property
+    def assumed_features(self) -> FeatureTable:
+        """`features`, with the worst assumed of any untried pair (Syed and Schapire 2007)."""
+        if self.counts is None:
+            return self.features
+        table, pairs = dense(self.features).copy(), np.flatnonzero(self.counts.untried)
+        table[pairs] = self.counts.worst[pairs // self.n_actions]
+        return table
+
     @cached_property
     def ending(self) -> Vector:
         """Each pair's chance of ending the episode."""
@@ -97,13 +139,13 @@ class MDP:
             table = table[self.allowed.ravel()]
         low, high = table.min(axis=0), table.max(axis=0)
         if self.outcomes is not None:  # an estimated model has pairs with no outcomes
-            expected = dense(self.features)[self.allowed.ravel()]
+            expected = dense(self.assumed_features)[self.allowed.ravel()]
             return np.minimum(low, expected.min(axis=0)), np.maximum(high, expected.max(axis=0))
         return dense(low).ravel(), dense(high).ravel()
 
     def feature_array(self) -> Matrix:
         """Each pair's expected features as a read-only (S, A, n) array, however they were given."""
-        table = dense(self.features).reshape(self.n_states, -1, self.n_features)
+        table = dense(self.assumed_features).reshape(self.n_states, -1, self.n_features)
         return np.broadcast_to(table, (self.n_states, self.n_actions, self.n_features))
 
     def feature_rows(self, pairs: Indices) -> Indices:
@@ -113,12 +155,15 @@ class MDP:
     def reward(self, weights: Vector) -> Matrix:
         """w·φ, as (S, A) with −∞ on forbidden pairs, or as (S, 1) if the action has no say."""
         reward = weigh(self.features, weights).reshape(self.n_states, -1)
+        if self.counts is not None:
+            reward = np.where(self.counts.untried, self.counts.assumed_reward(weights), reward)
         return reward if self.allowed.all() else np.where(self.allowed, reward, -np.inf)
 
     def expectations(self, occupancy: Matrix) -> Vector:
         """μ = Σ x(s, a) φ(s, a), for an (S, A) occupancy."""
         by_state = self.features.shape[0] == self.n_states
-        return total(self.features, occupancy.sum(axis=1) if by_state else occupancy.ravel())
+        visits = occupancy.sum(axis=1) if by_state else occupancy.ravel()
+        return total(self.assumed_features, visits)
 
     def per_feature(self, values: Named, what: str) -> Vector:
         return vector_of(values, self.feature_names, what, "feature")

@@ -60,8 +60,7 @@ def _steps(mdp: MDP, pairs: Any) -> list[Any]:
     onward = pairs[rows.row], rows.col, rows.data
     unnamed, endings = pairs, []
     if (listed := mdp.outcomes) is not None:
-        tried = pairs if mdp.untried is None else pairs[~mdp.untried.ravel()[pairs]]
-        ends = listed.terminated & np.isin(listed.pair, tried)
+        ends = listed.terminated & np.isin(listed.pair, pairs[mdp.ending[pairs] > 0])
         endings = [(listed.pair[ends], listed.next_state[ends], listed.probability[ends])]
         unnamed = np.setdiff1d(pairs, listed.pair[ends])
     rest = unnamed, np.full(len(unnamed), -1), mdp.ending[unnamed]

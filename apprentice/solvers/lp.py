@@ -35,7 +35,8 @@ class Flows:
 
     def features(self) -> Sparse:
         """The Φ for which Φx holds the feature expectations."""
-        table, rows = sparse.csr_array(self.mdp.features), self.mdp.feature_rows(self.pairs)
+        table = sparse.csr_array(self.mdp.assumed_features)
+        rows = self.mdp.feature_rows(self.pairs)
         self._check_size(int(np.diff(table.indptr)[rows].sum()))
         return sparse.kron(np.ones((1, self.times)), table[rows].T, "csr")
 

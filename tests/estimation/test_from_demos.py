@@ -25,7 +25,7 @@ def test_frequencies_and_the_worst_case():
     # v = −1 + (v/3 + 2·3/3)/2
     assert ap.evaluate(mdp, policy) == pytest.approx(0, abs=1e-12)
     assert mdp.untried[:3].tolist() == [[False, True], [True, False], [False, False]]
-    assert ap.evaluate(mdp, np.ones(4, int)) == pytest.approx(-1.04 / (1 - 0.5))
+    assert ap.evaluate(mdp, np.ones(4, int)) == pytest.approx(-1 / (1 - 0.5))
     wary = ap.from_demos(demos, discount=0.5, min_visits=3)
     assert wary.untried[:2].tolist() == [[False, True], [True, True]]
     assert ap.learn(wary, demos).expert == pytest.approx((1 - 1) / 2)

@@ -9,6 +9,7 @@ from apprentice.demos.episodes import UNKNOWN
 from apprentice.estimation.steps import locate
 from apprentice.labels import Labels
 from apprentice.mdp.build import Outcome, from_outcomes
+from apprentice.mdp.model import PairCounts
 from tests.support import dense_arrays, random_mdp
 
 
@@ -84,7 +85,8 @@ def test_the_horizon_ends_an_episode(rest, last):
 
 
 def test_an_estimated_model_asks_the_feature_function_about_new_outcomes():
-    mdp = dataclasses.replace(model(*GAMBLE), untried=np.zeros((2, 1), dtype=bool))
+    counts = PairCounts(np.ones((2, 1)), np.zeros((2, 1), dtype=bool), *np.zeros((2, 2, 3)))
+    mdp = dataclasses.replace(model(*GAMBLE), counts=counts)
     new, old = ("a", "go", 3, "a", False), ("a", "go", 8, "b", False)
     steps = located(mdp, [new, new, old], [("a", "go", 5, "won", True)])
     assert steps.sums().tolist() == [[3 + 1.5 + 2, 0, 0], [5, 1, 1]]
