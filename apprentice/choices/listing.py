@@ -51,12 +51,12 @@ class Listing:
             marks = flag_columns(table, [column, "choice"], self.names)
             if marks.keys() >= set(map(fold, self.names)):
                 flags = [table.flags(marks[fold(name)], optional=True) for name in self.names]
-                return np.column_stack(flags).ravel() == 1
+                return np.asarray(np.column_stack(flags).ravel() == 1)
         if column not in table:
             raise missing(MissingColumns(table.source, [column], table.header))
         if self.names:
             numbers = _option_numbers(table, column, self.names, codes)
-            return (numbers[:, None] == np.arange(len(self.names))).ravel()
+            return np.ravel(numbers[:, None] == np.arange(len(self.names)))
         named = _named_rows(table, column, self.situation)
         return table.flags(column, optional=True) == 1 if named is None else named
 

@@ -141,8 +141,8 @@ def _notes(listing: Listing, picked: Mask | None, n_kept: int) -> list[str]:
     if listing.names:
         notes.append(f"The options are {listed(list(map(repr, listing.names)))}.")
     if listing.names and picked is not None:
-        taken = picked.reshape(-1, len(listing.names)).any(axis=0)
-        if never := [repr(name) for name, was in zip(listing.names, taken, strict=True) if not was]:
+        taken = set(picked.nonzero()[0] % len(listing.names))
+        if never := [repr(name) for i, name in enumerate(listing.names) if i not in taken]:
             notes.append(
                 f"The mentor never chose {listed(never)}. To leave out what is no option, name "
                 f"the others with {parameter('alternatives')}."

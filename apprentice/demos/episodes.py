@@ -115,39 +115,13 @@ class Demonstrations:
             episodes = np.arange(len(self))[which]
         except IndexError as error:
             raise IndexError(f"There are {len(self):,} episodes: {error}.") from None
-        names = _distinct([self.names[episode] for episode in episodes.tolist()])
+        names: Sequence[Any] = range(len(episodes))  # a file would merge two of one name
+        if np.bincount(episodes).max(initial=0) <= 1:
+            names = list(map(self.names.__getitem__, episodes.tolist()))
         return self._take(self.offsets[episodes], np.diff(self.offsets)[episodes], names)
 
     def __add__(self, other: "Demonstrations") -> "Demonstrations":
-        if not isinstance(other, Demonstrations):
-            return NotImplemented
-        if not len(self) or not len(other):
-            return self if len(self) else other
-        if self.observe != other.observe:
-            raise ValueError(
-                "These recordings' states are binned differently. Read both with the same edges."
-            )
-        both, n = (self, other), len(self.state) + len(other.state)
-        here = [Column(part.state, part.states) for part in both]
-        states = Column.chained(here + [Column(part.next_state, part.states) for part in both])
-        actions = Column.chained([Column(part.action, part.actions) for part in both])
-        rows = [part.rows for part in both if part.rows is not None]
-        sources = [part.sources for part in both if part.sources is not None]
-        return replace(
-            self,
-            offsets=np.append(self.offsets, self.offsets[-1] + other.offsets[1:]),
-            state=states.codes[:n],
-            action=actions.codes,
-            next_state=states.codes[n:],
-            reward=_stacked(self.reward, other.reward),
-            terminated=np.append(self.terminated, other.terminated),
-            states=states.values,
-            actions=actions.values,
-            names=_distinct([*self.names, *other.names]),
-            source=self.source if self.source == other.source else "the joined recordings",
-            rows=np.concatenate(rows) if len(rows) == 2 else None,
-            sources=Sources.joined(sources) if len(sources) == 2 else None,
-        )
+        return joined([self, other]) if isinstance(other, Demonstrations) else NotImplemented
 
     def __radd__(self, other: object) -> "Demonstrations":
         """So that `sum` joins a list of recordings."""
@@ -235,21 +209,40 @@ def ranges(starts: Indices, lengths: Indices) -> Indices:
     return found
 
 
-def _distinct(names: list[Any]) -> Sequence[Any]:
-    """The names, or numbers in their place if some repeat: a file would merge those episodes."""
-    return names if len(set(map(key, names))) == len(names) else range(len(names))
-
-
-def _stacked(first: Matrix, second: Matrix) -> Matrix:
-    """Two recordings' rewards. Those that are all unknown take the other's width."""
-    widths = {part.shape[1] for part in (first, second) if not np.isnan(part).all()}
+def joined(parts: Sequence[Demonstrations]) -> Demonstrations:
+    """The recordings end to end. If two episodes have one name, all are numbered afresh."""
+    parts = [part for part in parts if len(part)] or parts[:1]
+    first, n = parts[0], sum(len(part.state) for part in parts)
+    if any(part.observe != first.observe for part in parts):
+        raise ValueError("These recordings are binned differently. Read all with the same edges.")
+    widths = {part.reward.shape[1] for part in parts if not np.isnan(part.reward).all()}
     if len(widths) > 1:
         raise ValueError(
-            f"Cannot join a recording whose rewards have {first.shape[1]} numbers to one whose "
-            f"rewards have {second.shape[1]}."
+            f"Cannot join a recording whose rewards have {max(widths)} numbers to one whose "
+            f"rewards have {min(widths)}."
         )
     width = max(widths, default=1)
-    return np.vstack([np.resize(part, (len(part), width)) for part in (first, second)])
+    here = [Column(part.state, part.states) for part in parts]
+    states = Column.chained(here + [Column(part.next_state, part.states) for part in parts])
+    actions = Column.chained([Column(part.action, part.actions) for part in parts])
+    names = [name for part in parts for name in part.names]
+    rows = [part.rows for part in parts if part.rows is not None]
+    sources = [part.sources for part in parts if part.sources is not None]
+    return replace(
+        first,
+        offsets=np.concatenate([[0], *(np.diff(part.offsets) for part in parts)]).cumsum(),
+        state=states.codes[:n],
+        action=actions.codes,
+        next_state=states.codes[n:],
+        reward=np.vstack([np.resize(part.reward, (len(part.state), width)) for part in parts]),
+        terminated=np.concatenate([part.terminated for part in parts]),
+        states=states.values,
+        actions=actions.values,
+        names=names if len(set(map(key, names))) == len(names) else range(len(names)),
+        source=first.source if len({part.source for part in parts}) == 1 else "the joined logs",
+        rows=np.concatenate(rows) if len(rows) == len(parts) else None,
+        sources=Sources.joined(sources) if len(sources) == len(parts) else None,
+    )
 
 
 def _checked(step: Any) -> tuple[Any, Any, tuple[float, ...], Any, int]:

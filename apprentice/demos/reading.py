@@ -10,7 +10,7 @@ import numpy as np
 
 from apprentice.demos import lists
 from apprentice.demos.binning import Cuts
-from apprentice.demos.episodes import Demonstrations
+from apprentice.demos.episodes import Demonstrations, joined
 from apprentice.demos.layout import Names
 from apprentice.demos.rows import from_rows
 from apprentice.demos.trajectories import from_trajectories, is_trajectory
@@ -65,7 +65,7 @@ def _from_items(
     items: list[Any], columns: Mapping[str, Names] | None, bins: Cuts | None, source: str
 ) -> Demonstrations:
     if items and all(isinstance(item, Demonstrations) for item in items):
-        return read_demos(sum(items), columns=columns, bins=bins)
+        return read_demos(joined(items), columns=columns, bins=bins)
     trajectories = bool(items) and all(map(is_trajectory, items))
     if not trajectories:
         items = lists.episodes_of(items)

@@ -198,7 +198,8 @@ def _breaks(table: Table, layout: Layout, states: Column, bins: Bins | None) -> 
         for here, there, edges in zip(bins.names, layout["next_state"], bins.edges, strict=True):
             if edges:
                 breaks |= table.numbers(there, optional=True)[:-1] != table.numbers(here)[1:]
-    return breaks & (next_state[:-1] != EMPTY)
+    breaks &= next_state[:-1] != EMPTY
+    return breaks
 
 
 def _unnamed(

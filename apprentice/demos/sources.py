@@ -18,11 +18,13 @@ class Sources:
 
     @classmethod
     def joined(cls, parts: Sequence["Sources"]) -> "Sources":
-        tables: list[Table] = []
+        tables = list(dict.fromkeys(table for part in parts for table in part.tables))
+        starts = dict(zip(tables, np.cumsum([0, *map(len, tables)]), strict=False))
         positions = []
         for part in parts:
-            positions.append(part.positions + sum(map(len, tables)))
-            tables += part.tables
+            own = np.cumsum([0, *map(len, part.tables)])[:-1]
+            shifts = np.array([starts[table] for table in part.tables]) - own
+            positions.append(part.positions + shifts[own.searchsorted(part.positions, "right") - 1])
         return cls(tables, np.concatenate(positions))
 
     @property

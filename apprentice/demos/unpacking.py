@@ -20,7 +20,10 @@ def holds_episodes(table: Table, layout: Layout) -> bool:
         return False
     lengths = {field: _lengths(table.column(names[0])) for field, names in layout.items()}
     steps = lengths["action"]
-    if any(np.array_equal(lengths.get(field, ()), steps) for field in SINGLE):
+    ours = [fold(layout[field][0]) for field in ("state", "action")] == ["state", "action"]
+    listed = {field for field in SINGLE if np.array_equal(lengths.get(field, ()), steps)}
+    # A list such as [day, run] may also be one episode's name.
+    if listed - {"episode"} or (listed and not (ours and steps.min() == steps.max())):
         return True
     if steps.min() < 0 or not np.isin(lengths["state"] - steps, (0, 1)).all():
         return False
@@ -28,7 +31,6 @@ def holds_episodes(table: Table, layout: Layout) -> bool:
         names = Column.zipped([table.column(name) for name in layout["episode"]])
         if len(names.values) < len(table):
             return False
-    ours = [fold(layout[field][0]) for field in ("state", "action")] == ["state", "action"]
     if "step" in layout or (ours and "next_state" in layout and "terminated" in layout):
         return False
     if steps.min() < steps.max():

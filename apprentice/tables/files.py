@@ -132,13 +132,13 @@ def _not_text(path: Path, content: bytes, evidence: str) -> ValueError:
 @contextmanager
 def blaming(path: Path, kind: str, *more: type[Exception]) -> Iterator[None]:
     """Turns a library's complaint about a file into one that names the file."""
+    damage = EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error
+    blamed: tuple[type[Exception], ...] = (*damage, *more)
     try:
         yield
     except PermissionError:
         raise
-    except (
-        EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, *more,
-    ) as error:  # fmt: skip
+    except blamed as error:
         raise ValueError(f"{path} is damaged, or is not {kind} ({error}).") from None
 
 

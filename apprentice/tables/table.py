@@ -69,8 +69,8 @@ class Table:
         positions = sorted({i for name in names for i in self._positions[fold(name)]})
         waiting = [i for i in positions if self._columns[i] is None]
         if waiting and self._fetch:
-            for i, column in zip(waiting, self._fetch(waiting), strict=True):
-                self._columns[i] = column
+            for i, fetched in zip(waiting, self._fetch(waiting), strict=True):
+                self._columns[i] = fetched
         return [column for i in positions if (column := self._columns[i]) is not None]
 
     def column(self, name: str) -> Column:

@@ -65,6 +65,8 @@ def test_joined_recordings_keep_their_episodes_apart(path, tmp_path):
     more = ap.read_demos({"episode": ["a"], "state": [(7, "C")], "action": ["go"], "dose": [8]})
     walks = ap.read_demos([[((59, "A"), "go", [1, 2], (7, "C"), True)]])
     assert (stays[1:] + more).numbers("dose").tolist() == [1, 4, 0, 8]
+    again = ap.read_demos([more, (stays + more)[[3, 1]], stays[2:]])
+    assert again.numbers("dose").tolist() == [8, 8, 1, 4, 0]
     assert (stays + more).columns == ("episode", "action", "dose")
     assert (more + stays).place(1).startswith(f"{path}, row 5")
     joined = sum([stays, more, walks, stays[[0, 0]]])

@@ -209,6 +209,8 @@ def test_a_json_document_of_columns_or_rows(tmp_path):
 def test_steps_whose_state_and_action_are_lists_stay_steps():
     log = [{"episode": 0, "obs": [0, i], "actions": [1, 0]} for i in range(3)]
     assert [len(episode) for episode in ap.read_demos(log)] == [3]
+    log = [{"episode": [1, 2], "state": [0, i], "action": [1, 0]} for i in range(3)]
+    assert [len(episode) for episode in ap.read_demos(log)] == [3]
 
 
 def test_a_file_with_no_header(tmp_path):
