@@ -15,6 +15,7 @@ from apprentice.gym.model import from_gym
 from apprentice.gym.stepping import rollout
 from apprentice.learning import methods
 from apprentice.learning.learn import learn
+from apprentice.learning.validation import validate
 from apprentice.mdp.alignment import as_policy
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import Step
@@ -60,6 +61,7 @@ __all__ = [
     "regret",
     "rollout",
     "to_networkx",
+    "validate",
     "write_demos",
     "write_policy",
     "write_report",

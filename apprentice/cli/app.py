@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 import typer
 
-from apprentice.cli import choices, compare, environments, learn, routes, running
+from apprentice.cli import choices, compare, environments, learn, record, routes, run
 from apprentice.cli.messages import as_flag, explain, is_said, line
 from apprentice.cli.terminal import command, listening, typed_arguments
 from apprentice.wording import spelling
@@ -34,8 +34,8 @@ app = typer.Typer(
 COMMANDS = (
     learn.learn,
     compare.compare,
-    running.record,
-    running.run,
+    record.record,
+    run.run,
     environments.envs,
     environments.check,
 )
@@ -55,7 +55,7 @@ def main() -> int:
     gc.freeze()
     with contextlib.suppress(OSError):  # `execute` has reported it
         out.close()
-    if status == INTERRUPTED:  # an abandoned solver may still be running, and crash a tidy exit
+    if status == INTERRUPTED:  # an abandoned solver may still be record, run, and crash a tidy exit
         os._exit(status)
     return status
 

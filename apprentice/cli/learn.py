@@ -1,11 +1,18 @@
 """`apprentice learn`."""
 
+from contextlib import closing
+from typing import Annotated
+
+import numpy as np
+
 import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.criterion import CriterionFlags
 from apprentice.cli.expert import ExpertFlags
+from apprentice.cli.flags import option
 from apprentice.cli.method import MethodFlags, round_line
 from apprentice.cli.model import ModelFlags
+from apprentice.cli.names import make_env
 from apprentice.cli.outputs import OutputFlags
 from apprentice.cli.terminal import Answer, progress
 
@@ -16,6 +23,7 @@ def learn(
     criterion: CriterionFlags,
     method: MethodFlags,
     outputs: OutputFlags,
+    episodes: Annotated[int, option("N", "After --explore, validate on this many.", min=1)] = 500,
     seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
 ) -> Answer:
@@ -40,6 +48,12 @@ def learn(
             **expert.keywords(features),
             **criterion.keywords(features),
         )
+        if model.explore:
+            show("Validating")
+            with closing(make_env(model.env, flags.keywords(model.env_arg))) as env:
+                # Another stream than the exploration's, whose luck the policy has already used.
+                fresh = np.random.default_rng([seed, 1])
+                result = ap.validate(result, env, episodes=episodes, seed=fresh)
         if outputs.report:
             show("Writing the report")
         return outputs.answer(result)

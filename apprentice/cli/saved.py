@@ -13,7 +13,8 @@ from apprentice.cli.flags import FUNCTION, keywords
 from apprentice.cli.names import default_arguments, function
 from apprentice.gym.attributes import feature_function
 from apprentice.gym.stepping import Env, run_episodes
-from apprentice.mdp.features import FeatureFunction, Step, reward_features, tabulate
+from apprentice.learning.validation import on_states
+from apprentice.mdp.features import FeatureFunction, reward_features, tabulate
 
 
 def load(path: Path, state: str | None) -> ap.Result:
@@ -63,22 +64,15 @@ def env_of(
 
 
 def features_of(result: ap.Result, env: Env, name: str | None) -> tuple[FeatureFunction, list[str]]:
-    """The function of a real step that gives the result's features, and any note on it."""
-    observe = result.policy.states.observe
-
-    def on_states(scores: FeatureFunction) -> FeatureFunction:
-        if observe is None:
-            return scores
-        return lambda s: scores(
-            Step(observe(s.state), s.action, s.reward, observe(s.next_state), s.terminated)
-        )
+    """The function that gives the result's features, and any note on it."""
+    observe, options = result.policy.states.observe, result.origin.get("options")
 
     given = function(name, "--features") or (None if observe else ready_features(env))
     candidates = [given] if name else [given, None, reward_features]
-    first, found = next(next(run_episodes(env, result.policy, seed=0))), []
+    first, found = next(next(run_episodes(env, result.policy, seed=0, options=options))), []
     for candidate in candidates:
-        scores = on_states(feature_function(env, candidate))
-        found.append(tabulate(scores, [first])[0])
+        scores = feature_function(env, candidate)
+        found.append(tabulate(on_states(result, scores), [first])[0])
         if set(found[-1]) == set(result.feature_names):
             note = (
                 "The file does not say which feature function it used, so this is the env's own "

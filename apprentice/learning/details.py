@@ -1,5 +1,6 @@
 """What a result's pictures show, worked out from the model."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +10,7 @@ from apprentice.estimation.steps import Steps
 from apprentice.learning.frontier import frontier
 from apprentice.learning.maps import maps
 from apprentice.learning.matrix import PolicyMatrix
+from apprentice.mdp.features import Step, dense
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture, Randomised
 from apprentice.results.comparison import Comparison
@@ -34,7 +36,7 @@ def details(mdp: MDP, policy: Mixture, comparison: Comparison, steps: Steps | No
         Lazy(maps, mdp, table, steps),
         Lazy(_pairs, mdp, comparison),
         _Frontiers(mdp, comparison),
-        mdp.outcomes.function if mdp.outcomes else None,
+        mdp.outcomes.function if mdp.outcomes else partial(_looked_up, mdp),
     )
 
 
@@ -47,6 +49,13 @@ def members(mdp: MDP, policy: Mixture, apprentice: Vector) -> Members:
     order[last] = tied[np.linspace(0, len(tied) - 1, last.sum()).round().astype(int)]
     evaluator, tol = Evaluator(mdp), 1e-6 if _is_large(mdp) else 0.0
     return Members(order, np.array([evaluator.expectations(policy.members[i], tol) for i in order]))
+
+
+def _looked_up(mdp: MDP, step: Step) -> dict[str, float]:
+    """The features of a real step, in a model that holds them as a table."""
+    pair = mdp.states.index(step.state) * mdp.n_actions + mdp.actions.index(step.action)
+    (row,) = dense(mdp.features[mdp.feature_rows(np.array([pair]))])
+    return dict(zip(mdp.feature_names, row, strict=True))
 
 
 def _is_large(mdp: MDP) -> bool:

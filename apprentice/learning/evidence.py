@@ -69,7 +69,7 @@ def _time_limit(
 ) -> TimeLimit | None:
     """None unless the env stops episodes that the model lets go on."""
     steps = mdp.origin.get("max_episode_steps")
-    if not steps or steps >= (mdp.horizon or np.inf) or mdp.untried is not None:
+    if not steps or steps >= (mdp.horizon or np.inf) or mdp.estimated:
         return None
     weight = mdp.discount**steps
     at_stake = (advantage > 0).all() and (weight * features.reach > FADED * advantage).any()

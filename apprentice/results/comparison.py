@@ -17,7 +17,7 @@ from apprentice.results.run import Run
 
 CONFIDENCE = 0.95
 """That of the printed result."""
-NOISE = 1e-9
+NOISE = 1e-12
 """A gain under this share of a feature's size may be the evaluator's rounding."""
 SLACK = 2e-6
 """The solvers stop this share of a feature's size short of the best, so a tie can look so low."""
@@ -106,6 +106,8 @@ class Comparison:
             return np.full_like(self.experts, -np.inf)
         risk = (1 - confidence) / max(len(self.logged), 1)
         upper = self._by_expert(lambda expert: expert.upper(risk, approximate))
+        logged = np.array([[log is not None] for log in self.evidence.logs])
+        upper = np.where(logged & self.constant, self.apprentice, upper)
         if limit := self.evidence.limit:
             # A slight limit mostly fits in the room that the proof leaves beyond the interval.
             likely = self._by_expert(lambda expert: expert.upper(risk, approximate=True))
@@ -148,7 +150,7 @@ class Comparison:
         """With ties made exactly 0. Each feature is judged by its own size, and by no other's."""
         size = np.maximum(abs(self.experts).max(axis=0), abs(self.apprentice))
         spread = np.where(self.spread > 0, np.minimum(size, self.spread), 0)
-        noise = NOISE * spread + 1e-13 * np.maximum(size, np.minimum(self.spread, 1e3 * size))
+        noise = NOISE * size + 1e-16 * self.spread
         tied = (advantages <= noise) & (advantages >= -noise - SLACK * spread)
         return np.where(tied, 0.0, advantages)
 

@@ -133,3 +133,54 @@ def test_a_recording_from_another_variant_of_the_env_is_suspected():
     slippery = ap.from_gym(gym.make("FrozenLake-v1"), discount=0.99)
     assert "from this env" in " ".join(str(ap.learn(slippery, demos)).split())
     assert "from this env" not in " ".join(str(ap.learn(slippery, demos[:3])).split())
+
+
+@pytest.mark.parametrize(("dose", "unit"), [(1, 1), (1e4, 1), (1e7, 1), (1e-4, 1e-6)])
+def test_no_verdict_depends_on_the_scales(dose, unit):
+    options = np.array([[-dose, -0.02], [-2 * dose, 0], [-2 * dose, -0.02]])
+    mdp = ap.from_arrays(np.ones((1, 3, 1)), [options], [1], discount=0.95)
+    result = ap.learn(mdp, target=20 * options.mean(axis=0), units=[unit, 1])
+    assert result.margin > 0.12
+    assert "Better than the target on every feature" in said(result)
+
+
+def test_a_constant_feature_makes_a_tie_and_not_a_shortfall():
+    env = gym.make("FrozenLake-v1")
+    mdp = ap.from_gym(env, lambda step: {"goal": step.reward, "nothing": 0}, discount=0.9)
+    text = said(ap.learn(mdp, ap.rollout(env, lambda _: 0, episodes=100, seed=0)))
+    assert "As good as the expert on nothing, and proven better on goal" in text
+    assert "margin 0, upper bound 0," in text
+    assert "another may be" not in text
+
+
+def test_amounts_are_in_the_features_own_units_and_rounded_down():
+    text = said(ap.learn(choice([0, 0], [0.9999, 25_999]), target=[0, 0], units=[0.1, 0.1]))
+    assert "by at least 0.999 on feature_0 and 25,900 on feature_1" in text
+
+
+@pytest.mark.parametrize("method", ["exact", "cloning"])
+@pytest.mark.parametrize("actions", [(0,), (0, 1), (1, 1), (0, 1) * 100])
+def test_every_verdict_ends_with_the_next_step(method, actions):
+    assert " Next: " in said(ap.learn(GAME, picks(*actions), method=method))
+
+
+@pytest.mark.parametrize("discount", [0.9, 0.99])
+def test_no_claim_is_made_that_the_time_limit_would_break(discount):
+    """The goal is six steps away, and the env stops after five."""
+    env = gym.make("FrozenLake-v1", is_slippery=False, max_episode_steps=5)
+    demos = ap.rollout(env, lambda _: 0, episodes=200, seed=0)
+    result = ap.learn(ap.from_gym(env, discount=discount), demos, estimator="mean")
+    assert result.margin == pytest.approx(discount**5)
+    assert result.guarantee() <= 0
+    assert "Better than" not in said(result)
+    assert "time limit of 5 steps" in said(result)
+    assert "horizon=5" in said(result)
+
+
+def test_a_slight_time_limit_is_allowed_for_in_silence():
+    env = gym.make("FrozenLake8x8-v1")
+    result = ap.learn(ap.from_gym(env, discount=0.99), target=[0.2])
+    real = ap.evaluate(ap.from_gym(env, discount=0.99, horizon=200), result.policy)[0] - 0.2
+    assert result.guarantee() == pytest.approx(real)
+    assert real < result.margin - 1e-3
+    assert "time limit" not in said(result)

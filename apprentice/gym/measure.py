@@ -1,4 +1,4 @@
-"""A policy's feature expectations, measured in the real environment."""
+"""A policy's feature sums, measured in the real environment."""
 
 import itertools
 import math
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apprentice.arrays import Vector
+from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.labels import key
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 
@@ -18,13 +18,12 @@ REMEMBERED = 100_000
 """The most distinct steps whose features are kept."""
 
 
-class Measurement(NamedTuple):
-    mean: Vector
-    standard_error: Vector
-    """NaN with one episode."""
-    cut: int
-    """How many episodes stopped with steps to come that would have counted."""
-    shortest_cut: int | None
+class Rollouts(NamedTuple):
+    sums: Matrix
+    """Each episode's Σ γᵗ φₜ."""
+    lengths: Indices
+    ended: Mask
+    """Whether each episode terminated, or ran until nothing more would count."""
 
 
 def steps_that_count(discount: float, horizon: int | None) -> int | None:
@@ -41,26 +40,30 @@ def measure(
     names: Sequence[str],
     discount: float,
     horizon: int | None,
-    progress: Callable[[int], None],
-) -> Measurement:
-    """The mean of s = Σ γᵗ φₜ over the episodes, and its standard error."""
-    length, sums, cuts = steps_that_count(discount, horizon), [], []
+    progress: Callable[[int], object],
+) -> Rollouts:
+    """Score the episodes as they run. `progress` is told how many are done."""
+    enough, sums, lengths, ended = steps_that_count(discount, horizon), [], [], []
     known: dict[Hashable, Vector] = {}
     for episode in episodes:
         weights: dict[Hashable, float] = defaultdict(float)
-        for time, step in enumerate(itertools.islice(episode, length)):
+        for time, step in enumerate(itertools.islice(episode, enough)):
             if (kind := key(step)) not in known:
                 known[kind] = tabulate(features, [step], names)[1][0]
             weights[kind] += discount**time
         sums.append(sum(weight * known[kind] for kind, weight in weights.items()))
-        if not step.terminated and time + 1 != length:
-            cuts.append(time + 1)
+        lengths.append(time + 1)
+        ended.append(step.terminated or time + 1 == enough)
         if len(known) > REMEMBERED:
             known.clear()
         progress(len(sums))
-    table, m = np.array(sums), len(sums)
+    return Rollouts(np.array(sums), np.array(lengths), np.array(ended))
+
+
+def standard_errors(sums: Matrix) -> Vector:
+    """Of each column's mean. It is ∞ for one row."""
+    if len(sums) == 1:
+        return np.full(sums.shape[1], np.inf)
     # The shift makes the spread of equal sums exactly 0.
-    spread = (table - table[0]).std(axis=0, ddof=1) if m > 1 else np.full(len(names), np.nan)
-    return Measurement(
-        table.mean(axis=0), spread / math.sqrt(m), len(cuts), min(cuts, default=None)
-    )
+    errors: Vector = (sums - sums[0]).std(axis=0, ddof=1) / math.sqrt(len(sums))
+    return errors

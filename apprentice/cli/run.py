@@ -1,0 +1,116 @@
+"""`apprentice run`."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import apprentice as ap
+from apprentice.cli import flags
+from apprentice.cli.flags import option
+from apprentice.cli.names import make_env
+from apprentice.cli.record import Episodes, MaxSteps, env_arguments
+from apprentice.cli.saved import env_of, features_of, load, require
+from apprentice.cli.terminal import Answer, bullets, progress, table
+from apprentice.gym.measure import Rollouts, standard_errors
+from apprentice.gym.stepping import Env
+from apprentice.learning.validation import judged, rolled_out
+from apprentice.report.animation import write_animation
+from apprentice.results.display import summary
+from apprentice.wording import counted
+
+
+def run(
+    policy: Annotated[Path, typer.Argument(metavar="POLICY", help="What `learn --out` saved.")],
+    env: Annotated[str | None, typer.Option("--env", metavar="ENV", help=flags.ENV_HELP)] = None,
+    env_arg: flags.EnvArgs = None,
+    features: flags.Features = None,
+    state: flags.State = None,
+    episodes: Episodes = 500,
+    max_steps: MaxSteps = None,
+    out: Annotated[Path | None, option("FILE", "Save the validated result here.")] = None,
+    report: Annotated[Path | None, option("FILE", "Write its HTML report here.")] = None,
+    gif: Annotated[Path | None, option("FILE", "Write an animation here.")] = None,
+    seed: flags.Seed = 0,
+    as_json: flags.AsJson = False,
+) -> Answer:
+    """Play a saved policy in its env, and judge it on those episodes.
+
+    \b
+    Example: apprentice run lake.policy --episodes 1000 --gif lake.gif
+    """
+    flags.check_outputs([policy], out=(out, ()), report=(report, ()), gif=(gif, [".gif"]))
+    result = load(policy, state)
+    require(result, "--env", env=env, features=features, state=state)
+    env, arguments = env_of(result, env, env_arguments(env_arg, max_steps))
+    with progress("Running") as show, closing(make_env(env, arguments)) as made:
+        scores, notes = features_of(result, made, features)
+        if gif:
+            show("Drawing")
+            with closing(_drawing(made, env, arguments)) as drawn:
+                write_animation(drawn, result.policy, gif, episodes=episodes, seed=seed)
+        rollouts = rolled_out(
+            result, made, episodes, seed, None, scores,
+            lambda done: show(f"Episode {done:,} of {episodes:,}"),
+        )  # fmt: skip
+        validated = judged(result, made, rollouts)
+    discount = result.origin["discount"]
+    notes.insert(0, f"Measured in {env}, with discount {discount:g}. Episodes: {episodes:,}.")
+    if env_arg or (made.spec and made.spec.id) != result.origin["env"]:
+        notes.append(
+            "The prediction and the expert's values are for the env in which the policy was "
+            "learned. If this one differs, the verdict compares two different worlds."
+        )
+    if not rollouts.ended.all():
+        notes.append(_on_cuts(rollouts, discount))
+    answer = _answer(result, validated, rollouts, notes)
+    answer.data["env"] = env
+    return answer.after_writing(
+        (out, validated.save),
+        (report, lambda path: ap.write_report(validated, path)),
+        (gif, lambda path: None),
+    )
+
+
+def _answer(
+    result: ap.Result, validated: ap.Result, rollouts: Rollouts, notes: list[str]
+) -> Answer:
+    """The prediction beside the measurement, and then the verdict."""
+    sums, verdict = rollouts.sums, summary(validated.comparison)
+    columns = result.expert, result.apprentice, sums.mean(axis=0), standard_errors(sums)
+    rows = list(zip(result.feature_names, *(column.tolist() for column in columns), strict=True))
+    text = table(
+        ("feature", "expert", "predicted", "measured", "standard error"),
+        ([name, *(f"{x:.4g}" for x in values), f"{error:.2g}"] for name, *values, error in rows),
+    )
+    keys = "name", "expert", "predicted", "measured", "standard_error"
+    data = {
+        "episodes": len(sums),
+        "cut": int((~rollouts.ended).sum()),
+        "features": [dict(zip(keys, row, strict=True)) for row in rows],
+        "notes": notes + verdict["notes"],
+        **{name: verdict[name] for name in ("verdict", "outcome", "guarantee")},
+        "validated": verdict,
+    }
+    return Answer(f"{text}{bullets(notes)}\n\n{validated}", data)
+
+
+def _drawing(env: Env, name: str, arguments: Mapping[str, Any]) -> Env:
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        raise ValueError(f"--gif needs the render mode 'rgb_array', which {name} does not have.")
+    for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame needs no screen or speaker
+        os.environ.setdefault(driver, "dummy")
+    return make_env(name, {**arguments, "render_mode": "rgb_array"})
+
+
+def _on_cuts(rollouts: Rollouts, discount: float) -> str:
+    cut = rollouts.lengths[~rollouts.ended]
+    steps = int(cut.min())
+    weight = f", where a step still has weight {discount**steps:.2g}" if discount < 1 else ""
+    return (
+        f"A time limit cut {len(cut):,} of {counted(len(rollouts.ended), 'episode')}, from step "
+        f"{steps:,}{weight}. The measured sums leave out the rest, which the prediction counts."
+    )

@@ -1,0 +1,136 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import apprentice as ap
+
+
+def features(step):
+    return {"goal": step.reward, "safety": -float(step.terminated and not step.reward)}
+
+
+def said(result):
+    return " ".join(str(result).split())
+
+
+def sums(demos, discount):
+    def total(episode):
+        return sum(discount**t * np.array([*features(s).values()]) for t, s in enumerate(episode))
+
+    return np.array(list(map(total, demos)))
+
+
+class Lottery(gym.Env):
+    """One step. Each action pays 1 with its own chance."""
+
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(2)
+
+    def __init__(self, *chances):
+        self.chances = chances
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.prize = (options or {}).get("prize", 1)
+        return 0, {}
+
+    def step(self, action):
+        return (
+            0,
+            self.prize * float(self.np_random.random() < self.chances[action]),
+            True,
+            False,
+            {},
+        )
+
+
+@pytest.fixture(scope="module")
+def lake():
+    env = gym.make("FrozenLake-v1")
+    demos = ap.rollout(env, lambda state: 1 + state % 2, episodes=100, seed=0)
+    return env, demos, ap.learn(ap.from_gym(env, features, discount=0.95), demos)
+
+
+def test_the_measurement_is_the_difference_of_two_plain_means(lake):
+    env, demos, result = lake
+    validated = ap.validate(result, env, episodes=200, seed=1)
+    ours, theirs = (
+        sums(ap.rollout(env, result.policy, episodes=200, seed=1), 0.95),
+        sums(demos, 0.95),
+    )
+    assert validated.measured.advantage == pytest.approx(ours.mean(axis=0) - theirs.mean(axis=0))
+    plain = 1.96 * np.sqrt(ours.var(axis=0) / 200 + theirs.var(axis=0) / 100)
+    assert (plain < validated.measured.error).all()
+    assert (validated.measured.error < 2 * plain).all()
+    assert 0 < validated.guarantee() < validated.measured.advantage.min()
+    assert "Better than the expert on every feature" in said(validated)
+    assert "200 real episodes" in said(validated)
+    assert "disagree" not in said(validated)
+    assert (result.measured, validated.margin) == (None, result.margin)
+
+
+def test_a_validated_result_is_saved_and_a_loaded_one_validated(lake, tmp_path):
+    env, _, result = lake
+    validated = ap.validate(result, env, episodes=20, seed=1)
+    validated.save(tmp_path / "file")
+    loaded = ap.load(tmp_path / "file")
+    assert (str(loaded), loaded.guarantee()) == (str(validated), validated.guarantee())
+    with pytest.raises(ValueError, match=r"these are \['reward'\]. Give `features`"):
+        ap.validate(loaded, env, episodes=20)
+    assert str(ap.validate(loaded, env, episodes=20, seed=1, features=features)) == str(validated)
+
+
+def test_a_wrong_model_is_found_out():
+    env = Lottery(0.9, 0.1)
+    hopeful = ap.from_arrays(np.zeros((1, 2, 1)), [[[0], [1]]], [1], discount=1, substochastic=True)
+    outcomes = ap.explore(Lottery(0.1, 0.9), discount=1, steps=200, seed=0)
+    demos = ap.rollout(env, lambda _: 0, episodes=100, seed=0)
+    validated = ap.validate(ap.learn(outcomes, demos), env, episodes=100, seed=1)
+    assert "worse on reward" in said(validated)
+    assert "disagree on reward" in said(validated)
+    assert "not Markov" in said(validated)
+    # A model from arrays holds its features as a table, which scores the real steps too.
+    assert ap.validate(ap.learn(hopeful), env, episodes=5).measured.apprentice == [1]
+
+
+def test_an_explored_model_claims_nothing_until_it_is_validated():
+    env = Lottery(0.2, 0.8)
+    demos = ap.rollout(env, lambda _: 0, episodes=100, seed=0)
+    result = ap.learn(ap.explore(env, discount=1, steps=200, seed=0), demos)
+    assert (result.guarantee(), result.measured) == (-np.inf, None)
+    assert "Better than" not in said(result)
+    assert 0.3 < ap.validate(result, env, episodes=200, seed=1).guarantee() < 0.6
+
+
+@pytest.mark.parametrize("chance", [0.5, 0.03])
+def test_a_placebo_seldom_wins(chance):
+    env, wins, covered = Lottery(chance, chance), 0, 0
+    mdp = ap.explore(Lottery(0.1, 0.9), discount=1, steps=100, seed=0)
+    for seed in range(100):
+        demos = ap.rollout(env, lambda _: 0, episodes=30, seed=seed)
+        validated = ap.validate(ap.learn(mdp, demos), env, episodes=30, seed=1000 + seed)
+        wins += validated.guarantee() > 0
+        covered += abs(validated.measured.advantage[0]) <= validated.measured.error[0]
+    assert wins <= 5
+    assert covered >= 90
+
+
+def test_options_reach_reset():
+    result = ap.learn(ap.explore(Lottery(1, 1), discount=1, steps=10, seed=0))
+    validated = ap.validate(result, Lottery(1, 1), episodes=3, options={"prize": 7})
+    assert validated.measured.apprentice == [7]
+
+
+def test_a_shorter_limit_than_the_experts_allows_no_comparison(lake):
+    _, _, result = lake
+    validated = ap.validate(result, gym.make("FrozenLake-v1", max_episode_steps=3), episodes=50)
+    assert validated.guarantee() == -np.inf
+    assert "cannot be compared" in said(validated)
+
+
+def test_episodes_that_never_end_claim_nothing(monkeypatch):
+    monkeypatch.setattr("apprentice.learning.validation.STEPS", 10)
+    env = gym.make("CliffWalking-v1")
+    mdp = ap.from_gym(env, lambda step: {"idle": float(not step.terminated)}, discount=0.9999)
+    validated = ap.validate(ap.learn(mdp, target=[0]), env, episodes=2)
+    assert validated.guarantee() == -np.inf
+    assert "had not ended after 1,000 steps" in said(validated)
