@@ -21,6 +21,7 @@ from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Policy
+from apprentice.mdp.table import from_table
 from apprentice.report import plot
 from apprentice.report.export import write_policy
 from apprentice.report.graph import to_networkx
@@ -50,6 +51,7 @@ __all__ = [
     "from_arrays",
     "from_demos",
     "from_gym",
+    "from_table",
     "learn",
     "load",
     "methods",

@@ -36,7 +36,7 @@ def compare(
     methods = [method_named(name, {}, time_limit=time_limit) for name in method or BY_NAME]
     demos = expert.recording()
     with progress("Building the model") as show:
-        mdp = model.build(seed)
+        mdp = model.build(seed, expert)
         features = mdp.feature_names
         tried = attempts(
             mdp,

@@ -52,6 +52,7 @@ def check(
     env: flags.EnvName,
     env_arg: flags.EnvArgs = None,
     start: flags.Start = None,
+    reset_option: flags.ResetOptions = None,
     steps: Annotated[int, flags.option("N", "How many real steps to take.")] = 20_000,
     seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
@@ -63,7 +64,9 @@ def check(
     """
     with progress("Checking"), closing(make_env(env, flags.keywords(env_arg))) as made:
         mdp = read_table(made, None, 0.5, None, start and flags.value(start, "--start"))
-        verdict = ap.check(made, mdp, steps=steps, seed=seed)
+        verdict = ap.check(
+            made, mdp, steps=steps, seed=seed, options=flags.reset_options(reset_option)
+        )
     text = "\n".join(map(escaped, str(verdict).split("\n", 1)))
     return Answer(text, dict(verdict), int(not verdict))
 

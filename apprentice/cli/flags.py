@@ -40,6 +40,7 @@ State = Annotated[
 Start = Annotated[
     str | None, option("STATE", "Where episodes start, or a {state: probability} dict.")
 ]
+ResetOptions = Annotated[Pairs, each("KEY=VALUE", "An option for the env's reset.")]
 Seed = Annotated[int, option("N", "For all that is random.", min=0)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -53,8 +54,12 @@ def split(pairs: Pairs, flag: str, example: str) -> Iterator[tuple[str, str]]:
 
 
 def keywords(pairs: Pairs, flag: str = "--env-arg") -> dict[str, Any]:
-    example = "is_slippery=false" if flag == "--env-arg" else "rounds=100"
+    example = {"--env-arg": "is_slippery=false", "--method-arg": "rounds=100"}.get(flag, "goal=2")
     return {name: value(text, flag) for name, text in split(pairs, flag, example)}
+
+
+def reset_options(pairs: Pairs) -> dict[str, Any] | None:
+    return keywords(pairs, "--reset-option") or None
 
 
 def value(text: str, flag: str) -> Any:

@@ -32,11 +32,11 @@ def learn(
     \b
     Example: apprentice learn FrozenLake8x8-v1 demos.csv --discount 0.99 --out lake.policy
     """
-    outputs.check([expert.demos])
+    outputs.check([model.file, expert.demos])
     name = method.build().name  # a mistyped method is refused before any slow work
     demos = expert.recording()
     with progress("Building the model") as show:
-        mdp = model.build(seed)
+        mdp = model.build(seed, expert)
         features = mdp.feature_names
         show("Learning")
         result = ap.learn(

@@ -2,34 +2,59 @@
 
 import dataclasses
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated, Any
+
+import typer
 
 import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.collections import ready_features
-from apprentice.cli.flags import option
+from apprentice.cli.expert import ExpertFlags
+from apprentice.cli.flags import Pairs, each, option
 from apprentice.cli.names import function, make_env
 from apprentice.cli.terminal import typed_arguments
 from apprentice.gym.explorer import MAX_STEPS
+from apprentice.tables import has_table_suffix
+from apprentice.wording import parameter
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelFlags:
-    env: flags.EnvName
+    env: Annotated[
+        str,
+        typer.Argument(
+            metavar="ENV", help=f"{flags.ENV_HELP} Or a table of transitions, or a log."
+        ),
+    ]
     discount: Annotated[float, option("X", "From 0 to 1, such as 0.99.")]
     horizon: Annotated[int | None, option("STEPS", "Plan for this many steps.")] = None
     env_arg: flags.EnvArgs = None
     features: flags.Features = None
+    more: Annotated[Pairs, each("COLUMN", "A feature in a file, of which more is better.")] = None
+    less: Annotated[Pairs, each("COLUMN", "A feature in a file, of which less is better.")] = None
     start: flags.Start = None
     explore: Annotated[
         int | None,
         option("STEPS", "Estimate the model from this many real steps.", min=1, max=MAX_STEPS),
     ] = None
     state: flags.State = None
+    reset_option: flags.ResetOptions = None
 
-    def build(self, seed: int) -> ap.MDP:
+    @property
+    def file(self) -> Path | None:
+        """The file that stands in place of an env, if one does."""
+        path = Path(self.env).expanduser()
+        return path if has_table_suffix(path) else None
+
+    def build(self, seed: int, expert: ExpertFlags) -> ap.MDP:
         """The model, whose origin says what was typed, and so which code it rests on."""
-        mdp = self._of_env(seed)
+        if self.file is None:
+            mdp = self._of_env(seed)
+        elif self.start or expert.demos:  # a log shows its own starts, and is its own expert
+            mdp = self._of_table(self.file)
+        else:
+            mdp = self._of_log(self.file)
         typed = {
             "arguments": list(typed_arguments.get()),
             "env": self.env,
@@ -43,7 +68,34 @@ class ModelFlags:
     def timing(self) -> dict[str, Any]:
         return {"discount": self.discount, "horizon": self.horizon}
 
+    def _of_table(self, file: Path) -> ap.MDP:
+        self._refuse("a table of transitions", "env_arg", "explore", "state", "reset_option")
+        if not self.start:
+            raise ValueError(
+                f"{file} is taken for a table of transitions, as a recording follows it. Add "
+                "--start STATE. To learn from a log alone, give just that file."
+            )
+        return ap.from_table(
+            file,
+            function(self.features, "--features"),
+            **self.timing,
+            start=flags.value(self.start, "--start"),
+            more=self.more or (),
+            less=self.less or (),
+        )
+
+    def _of_log(self, file: Path) -> ap.MDP:
+        raise ValueError(f"Add --start STATE, to read {file} as a table of transitions.")
+
+    def _refuse(self, source: str, *names: str) -> None:
+        for name in names:
+            if getattr(self, name):
+                raise ValueError(f"{parameter(name)} does not apply to {source}. Leave it out.")
+
     def _of_env(self, seed: int) -> ap.MDP:
+        self._refuse("an env, which takes --features", "more", "less")
+        if not self.explore:
+            self._refuse("an env's own table, but to --explore", "reset_option")
         if self.state and not self.explore:
             raise ValueError("--state is for an estimated model. Add --explore STEPS.")
         if self.start and self.explore:
@@ -55,7 +107,13 @@ class ModelFlags:
             if self.explore:
                 state = function(self.state, "--state")
                 return ap.explore(
-                    env, features, **self.timing, steps=self.explore, seed=seed, state=state
+                    env,
+                    features,
+                    **self.timing,
+                    steps=self.explore,
+                    seed=seed,
+                    state=state,
+                    options=flags.reset_options(self.reset_option),
                 )
             start = self.start and flags.value(self.start, "--start")
             return ap.from_gym(env, features, **self.timing, start=start)

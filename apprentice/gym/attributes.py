@@ -1,7 +1,7 @@
 """What an environment says beside its transitions: its start, its mask and its features."""
 
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from scipy import sparse
 from apprentice.arrays import Mask
 from apprentice.gym.spaces import listed, member
 from apprentice.gym.stepping import Env
-from apprentice.labels import Labels
+from apprentice.labels import Labels, key
 from apprentice.mdp.features import FeatureFunction, Step, default_names, dense, reward_features
+from apprentice.mdp.start import start_vector
 from apprentice.wording import parameter
 
 
@@ -67,21 +68,12 @@ def start_distribution(base: Any, start: Any, number: Numbers) -> Any:
             f"`initial_state_distrib`. Pass {parameter('start')}, as one state, a "
             "{state: probability} dict, or a probability for each state."
         )
-    states = number.labels
-    if isinstance(start, list | np.ndarray) and np.shape(start) == (len(states),):
-        return start
-    names = set(number.space.spaces) if isinstance(number.space, spaces.Dict) else None
-    one = not isinstance(start, Mapping) or set(start) == names
-    chances: Iterable[tuple[Any, float]] = [(start, 1)] if one else start.items()
-    vector = np.zeros(len(states))
-    for state, chance in chances:
-        if (s := number[state]) < 0:
-            raise ValueError(
-                f"Cannot start there: {states.unknown(state)} Give one state, a "
-                f"{{state: probability}} dict, or {len(states):,} probabilities."
-            )
-        vector[s] += chance
-    return vector
+    space = number.space
+    if isinstance(space, spaces.Dict) and isinstance(start, Mapping) and set(start) == set(space):
+        start = {
+            tuple((name, key(part)) for name, part in start.items()): 1
+        }  # one state, not a distribution
+    return start_vector(start, number.labels, number.__getitem__)
 
 
 def masks_bind(env: Env) -> bool:

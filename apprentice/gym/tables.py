@@ -22,7 +22,7 @@ from apprentice.gym.spaces import listed
 from apprentice.gym.stepping import Env, model_horizon
 from apprentice.labels import Labels
 from apprentice.mdp.build import Outcome, from_arrays, from_outcomes
-from apprentice.mdp.features import Step
+from apprentice.mdp.features import Step, default_names
 from apprentice.mdp.model import MDP
 from apprentice.mdp.validation import check_size
 from apprentice.wording import parameter
@@ -118,16 +118,16 @@ def _from_matrix(env: Env, features: Any, start: Any, **timing: Any) -> MDP:
         ends[:] = [base.terminal(state, 0) for state in range(len(states))]
     given = start_distribution(base, start, Numbers(states, space))
     allowed = action_mask(env, states, actions)
+    shared: dict[str, Any] = {"allowed": allowed, "action_first": False}
     if table is not None and not callable(table) and not ends.any():
+        names = default_names(np.shape(table)[-1]) if names is None else names
         mdp = from_arrays(
-            base.transition_matrix, table, given, allowed=allowed, feature_names=names, **timing
+            base.transition_matrix, table, given, feature_names=names, **shared, **timing
         )
         return dataclasses.replace(mdp, states=states, actions=actions)
 
     blank = np.zeros((len(states), 1))
-    rows = from_arrays(
-        base.transition_matrix, blank, given, allowed=allowed, discount=0
-    ).transitions
+    rows = from_arrays(base.transition_matrix, blank, given, discount=0, **shared).transitions
     _check_outcomes(rows.nnz)
     entries = rows.tocoo()
     state, action = np.divmod(entries.row, len(actions))

@@ -1,6 +1,8 @@
 """Models from arrays, and from a list of outcomes."""
 
-from collections.abc import Iterable, Sequence
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +11,10 @@ from scipy import sparse
 
 from apprentice.arrays import Mask, Vector
 from apprentice.labels import Labels
+from apprentice.mdp import conventions
 from apprentice.mdp.features import FeatureFunction, FeatureTable, Step, default_names, tabulate
 from apprentice.mdp.model import MDP, Outcomes, Sparse
+from apprentice.mdp.start import start_vector
 from apprentice.mdp.validation import check_size, row_scales, validated
 
 
@@ -29,34 +33,78 @@ class Outcome(NamedTuple):
 def from_arrays(
     transitions: Any,
     features: Any,
-    start: ArrayLike,
+    start: Any,
     *,
     discount: float,
     horizon: int | None = None,
     allowed: ArrayLike | None = None,
     substochastic: bool = False,
     feature_names: Sequence[str] | None = None,
+    action_first: bool | None = None,
+    pairs: ArrayLike | None = None,
 ) -> MDP:
-    """A model whose states and actions are 0, 1, 2, ….
+    """A model whose states and actions are 0, 1, 2, …. Where two readings fit, it warns.
 
-    `transitions` is dense (S, A, S), or sparse (S·A, S) with pair (s, a) in row s·A + a.
-    `features` is (S, n), dense or sparse, or (S, A, n). `start` is a distribution over states, and
-    `allowed` an (S, A) mask. With `substochastic`, a row's missing mass ends the episode.
+    Args:
+        transitions: dense (S, A, S), or sparse (S·A, S) with pair (s, a) in row s·A + a. Or, as
+            in pymdptoolbox, (A, S, S) or a list of sparse (S, S) matrices. Sparse float64 input
+            may be shared rather than copied, so leave it unchanged.
+        features: (S, n), dense or sparse, or (S, A, n). Or one reward: (S,), (S, A), or shaped as
+            `transitions` is. A reward of −∞ forbids its pair, as in QuantEcon.
+        start: a probability for each state, one state, or a {state: probability} dict.
+        discount: from 0 to 1.
+        horizon: the number of steps, if it is limited.
+        allowed: an (S, A) mask.
+        substochastic: whether a row's missing mass ends the episode.
+        feature_names: one for each feature. A single name marks a reward as one feature.
+        action_first: whether `transitions` is (A, S, S). The shape tells, unless A = S.
+        pairs: QuantEcon's (s_indices, a_indices), where `transitions` and `features` have a row
+            for each allowed pair.
     """
+    if not conventions.is_by_action(transitions):
+        transitions = conventions.as_array(transitions, "transitions")
+    if not conventions.is_by_action(features):
+        features = conventions.as_array(features, "features")
+    if isinstance(feature_names, str):
+        feature_names = [feature_names]
+    names = None if feature_names is None else tuple(map(str, feature_names))
+
+    rows = None
+    if pairs is not None:
+        rows, n_actions = conventions.listed_pairs(pairs, np.shape(transitions))
+        n_pairs = transitions.shape[1] * n_actions
+        transitions = conventions.spread(transitions, rows, n_pairs, "transitions")
+        features = conventions.spread(features, rows, n_pairs, "features")
+    if action_first is None:
+        action_first = conventions.has_action_first(transitions)
+    if action_first or conventions.is_by_action(transitions):
+        transitions = conventions.interleaved(transitions, "transitions")
     matrix = _transitions(transitions)
     n_states = matrix.shape[1]
     n_actions = matrix.shape[0] // n_states
+    mask = _mask(allowed, n_states, n_actions)
+    if rows is not None:
+        mask &= np.isin(np.arange(mask.size), rows).reshape(mask.shape)
+
+    n_names = None if names is None else len(names)
+    reward = conventions.one_reward(features, matrix, n_names, action_first)
+    if reward is not None:
+        forbidden = np.isneginf(reward)
+        mask &= ~forbidden.reshape(n_states, -1)
+        features, names = np.where(forbidden, 0, reward)[:, None], names or ("reward",)
     table = _features(features, n_states, n_actions)
-    names = default_names(table.shape[1]) if feature_names is None else map(str, feature_names)
+    states = Labels(range(n_states), "state")
+    if isinstance(start, Mapping | Integral):
+        start = start_vector(start, states)
     mdp = MDP(
         transitions=matrix,
         features=table,
-        feature_names=tuple(names),
+        feature_names=default_names(table.shape[1]) if names is None else names,
         start=np.array(start, dtype=np.float64),
         discount=discount,
         horizon=horizon,
-        allowed=_mask(allowed, n_states, n_actions),
-        states=Labels(range(n_states), "state"),
+        allowed=mask,
+        states=states,
         actions=Labels(range(n_actions), "action"),
     )
     scales = row_scales(mdp, matrix, substochastic)
@@ -82,43 +130,56 @@ def from_outcomes(
     listed.sort(key=lambda o: (o.state, o.action, o.next_state))
     if not listed:
         raise ValueError("The model has no transitions. List the outcomes of each allowed action.")
-    pair = np.array([o.state * n_actions + o.action for o in listed])
-    next_state = np.array([o.next_state for o in listed])
-    terminated = np.array([bool(o.step.terminated) for o in listed])
     names, values = tabulate(features, (o.step for o in listed))
+    columns = Outcomes(
+        pair=np.array([o.state * n_actions + o.action for o in listed]),
+        probability=np.array([o.probability for o in listed], dtype=np.float64),
+        next_state=np.array([o.next_state for o in listed]),
+        reward=np.array([o.step.reward for o in listed], dtype=np.float64).reshape(len(listed), -1),
+        terminated=np.array([bool(o.step.terminated) for o in listed]),
+        features=values,
+        function=features,
+    )
+    return assembled(columns, names, start, states, actions, discount, horizon, mask)
+
+
+def assembled(
+    outcomes: Outcomes,
+    names: tuple[str, ...],
+    start: ArrayLike,
+    states: Labels,
+    actions: Labels,
+    discount: float,
+    horizon: int | None,
+    allowed: Mask,
+) -> MDP:
+    """The model that sums these outcomes by pair. They are sorted, possible and allowed."""
+    count = len(outcomes.pair)
     chances = sparse.csr_array(
-        (np.array([o.probability for o in listed], dtype=np.float64), (pair, np.arange(len(pair)))),
-        shape=(mask.size, len(pair)),
+        (outcomes.probability, (outcomes.pair, np.arange(count))), shape=(allowed.size, count)
     )
-    (onward,) = np.nonzero(~terminated)
+    (onward,) = np.nonzero(~outcomes.terminated)
     arrivals = sparse.csr_array(
-        (np.ones(len(onward)), (onward, next_state[onward])), shape=(len(pair), n_states)
+        (np.ones(len(onward)), (onward, outcomes.next_state[onward])), shape=(count, len(states))
     )
-    mdp = MDP(
-        chances, values, names, np.array(start, dtype=np.float64), discount, horizon, mask, states,
-        actions,
-    )  # fmt: skip
+    start = np.array(start, dtype=np.float64)
+    mdp = MDP(chances, outcomes.features, names, start, discount, horizon, allowed, states, actions)
     chances = _scaled(chances, row_scales(mdp, chances, substochastic=False))
-    reward = np.array([o.step.reward for o in listed], dtype=np.float64).reshape(len(pair), -1)
     return validated(
         mdp,
         transitions=_canonical(chances @ arrivals),
-        features=chances @ values,
-        outcomes=Outcomes(pair, chances.data, next_state, reward, terminated, values, features),
+        features=chances @ outcomes.features,
+        outcomes=dataclasses.replace(outcomes, probability=chances.data),
     )
 
 
 def _transitions(given: Any) -> Sparse:
-    if not sparse.issparse(given):
-        given = _array(given, "transitions")
     shape = given.shape
     if len(shape) == 3 and shape[0] == shape[2] and all(shape):
         given = given.reshape(-1, shape[0])
     elif len(shape) != 2 or not all(shape) or shape[0] % shape[1]:
         hint = ""
-        if len(shape) == 3 and shape[1] == shape[2]:
-            hint = " It looks like (A, S, S): pass transitions.transpose(1, 0, 2)."
-        elif len(shape) == 3 and shape[0] == shape[1]:
+        if len(shape) == 3 and shape[0] == shape[1]:
             hint = " It looks like (S, S, A): pass transitions.transpose(0, 2, 1)."
         raise ValueError(
             f"`transitions` has shape {shape}, but its axes must be (state, action, next state), "
@@ -152,7 +213,7 @@ def _features(given: Any, n_states: int, n_actions: int) -> FeatureTable:
     table: Any = (
         sparse.csr_array(given, dtype=np.float64)
         if sparse.issparse(given)
-        else _array(given, "features").astype(np.float64, order="C", copy=False)
+        else given.astype(np.float64, order="C", copy=False)
     )
     if table.shape[:-1] not in ((n_states,), (n_states, n_actions), (n_states * n_actions,)):
         raise ValueError(
@@ -175,10 +236,3 @@ def _mask(allowed: ArrayLike | None, n_states: int, n_actions: int) -> Mask:
             f"({n_states}, {n_actions}), but has shape {mask.shape} and type {mask.dtype}."
         )
     return mask.astype(bool)
-
-
-def _array(given: Any, what: str) -> np.ndarray:
-    array = np.asarray(given)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"`{what}` must be an array of numbers, not {type(given).__name__}.")
-    return array

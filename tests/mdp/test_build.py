@@ -51,11 +51,10 @@ def replaced(index, function):
         (changed(1, (5, 2, 1), np.inf), "'feature_1' is inf at state 5, action 2"),
         (changed(2, 3, np.nan), "gives nan to state 3"),
         (changed(2, 3, 2), "start distribution sums to"),
-        (replaced(0, lambda p: p.transpose(1, 0, 2)), r"transpose\(1, 0, 2\)"),
         (replaced(0, lambda p: p.transpose(0, 2, 1)), r"transpose\(0, 2, 1\)"),
         (replaced(0, lambda p: p.transpose(2, 1, 0)), "check that the axes"),
         (replaced(1, lambda f: f[:, 0].T), "features last"),
-        (replaced(2, lambda _: 0), "each of the 6 states"),
+        (replaced(2, lambda _: [1.0]), "each of the 6 states"),
     ],
 )
 def test_bad_arrays(arrays, message):
