@@ -47,3 +47,15 @@ def units_of(units: Named | None, names: Sequence[str], kind: str) -> Vector:
             f"If less of it is better, negate the {kind}."
         )
     return vector
+
+
+def deviations_of(prior: Named, names: Sequence[str]) -> Vector:
+    """A prior's standard deviation for each feature's weight, given for each or once for all."""
+    once = not hasattr(prior, "items") and np.ndim(prior) == 0
+    vector = vector_of(np.full(len(names), prior) if once else prior, names, "prior", "feature")
+    if vector.min() < 1 / LARGEST:
+        raise ValueError(
+            f"{parameter('prior')} is the standard deviation of a weight, so it must be positive, "
+            f"not {vector.min():g}."
+        )
+    return vector

@@ -1,7 +1,7 @@
 """Planning with causal entropy: V(s) = ln Σₐ exp Q(s, a), Q = r + γPV, and π = exp(Q − V).
 
-An ended episode earns neither reward nor entropy. Tables are held as (A, S), so that sums over
-actions run along whole rows.
+This is Ziebart's (2010) soft Bellman equation, and Rust's (1987) dynamic logit. An ended episode
+earns neither reward nor entropy. π is held as (A, S), so that sums over actions run along rows.
 """
 
 import math
@@ -18,6 +18,7 @@ from apprentice.solvers.bellman import ROUNDING
 from apprentice.solvers.linear import LinearSolver
 
 MAX_STEPS = 100_000
+MAX_REFINEMENTS = 100
 
 
 class SoftPlan(NamedTuple):
@@ -35,19 +36,28 @@ class SoftPlanner:
         by_action = np.arange(mdp.allowed.size).reshape(mdp.allowed.shape).T.ravel()
         self.onward: Sparse = mdp.discount * mdp.transitions[by_action]
         if mdp.horizon is None:
-            self.chain = _Chain(mdp.transitions[by_action], mdp.discount)
+            self.chain = Chain(mdp.transitions[by_action], mdp.discount)
             self.values, self.visits = np.zeros(mdp.n_states), np.zeros(mdp.n_states)
 
     def solve(self, reward: Matrix, precision: float = 0.0) -> SoftPlan:
         """Solve for the values and the visits until each residual is `precision`, or rounding."""
         mdp, reward = self.mdp, np.ascontiguousarray(reward.T)
         if mdp.horizon is not None:
-            return self._backward_induction(reward, mdp.horizon)
+            return self._solve_within(mdp.horizon, reward)
         table, residual = self._iterate(reward, precision)
-        visits = self._visit(table, precision)
+        self.chain.load(table, transposed=True)
+        self.chain.refine(mdp.start, self.visits, precision)
+        visits = np.maximum(self.visits, 0)
         # Adding the residual along the visits leaves an error of second order, for line searches.
         value = float((mdp.start * self.values + visits * residual).sum())
         return SoftPlan(Randomised(table.T, mdp.states, mdp.actions), value, (table * visits).T)
+
+    def table(self, reward: Matrix) -> Matrix:
+        """π alone, to rounding, as (T, A, S). T is the horizon, or 1 if there is none."""
+        reward = np.ascontiguousarray(reward.T)
+        if self.mdp.horizon is not None:
+            return self._backward_induction(reward, self.mdp.horizon)[0]
+        return self._iterate(reward, 0.0)[0][None]
 
     def _backup(self, reward: Matrix, values: Vector) -> tuple[Matrix, Vector]:
         """π and the new V. Each state's best Q is taken out first, so that nothing overflows."""
@@ -78,23 +88,15 @@ class SoftPlanner:
             self.values += self.chain.solver.solve(residual, max(reduction, 1e-12))
         raise RuntimeError(f"Soft planning did not converge in {MAX_STEPS:,} steps.")
 
-    def _visit(self, table: Matrix, precision: float) -> Vector:
-        """The x that solves x = d₀ + γ P_πᵀ x."""
-        mdp, x = self.mdp, self.visits
-        inflows = self.chain.load(table, transposed=True)
-        for _ in range(MAX_STEPS):
-            residual = mdp.start + mdp.discount * (inflows @ x) - x
-            norm, goal = float(abs(residual).sum()), max(precision, 100 * ROUNDING * x.sum())
-            if norm <= goal:
-                return np.maximum(x, 0)
-            x += self.chain.solver.solve(residual, max(goal / norm / 4, 1e-9))
-        raise RuntimeError(f"Policy evaluation did not converge: its residual is {norm:.3g}.")
-
-    def _backward_induction(self, reward: Matrix, horizon: int) -> SoftPlan:
-        mdp = self.mdp
-        tables, values = np.empty((horizon, mdp.n_actions, mdp.n_states)), np.zeros(mdp.n_states)
+    def _backward_induction(self, reward: Matrix, horizon: int) -> tuple[Matrix, Vector]:
+        tables = np.empty((horizon, self.mdp.n_actions, self.mdp.n_states))
+        values = np.zeros(self.mdp.n_states)
         for time in reversed(range(horizon)):
             tables[time], values = self._backup(reward, values)
+        return tables, values
+
+    def _solve_within(self, horizon: int, reward: Matrix) -> SoftPlan:
+        mdp, (tables, values) = self.mdp, self._backward_induction(reward, horizon)
         visits, occupancy, inflows = mdp.start, np.zeros(tables.shape[1:]), self.onward.T
         for table in tables:
             flows = table * visits
@@ -104,7 +106,7 @@ class SoftPlanner:
         return SoftPlan(policy, float((mdp.start * values).sum()), occupancy.T)
 
 
-class _Chain:
+class Chain:
     """P_π for any π. Its pattern is fixed, and its entries are linear in π: `mix @ π`."""
 
     def __init__(self, transitions: Sparse, discount: float) -> None:
@@ -118,10 +120,25 @@ class _Chain:
         self.patterns = pattern, pattern.T.tocsr()
         self.solver, self.every = LinearSolver(size, discount), np.arange(size, dtype=np.uint32)
 
-    def load(self, table: Matrix, transposed: bool) -> Sparse:
-        """Give the solver P_π or its transpose, and return that matrix."""
+    def load(self, table: Matrix, transposed: bool) -> None:
+        """Take P_π, or its transpose, as M."""
         pattern = self.patterns[transposed]
         entries = (self.mix @ table.ravel())[pattern.data]
-        matrix = sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape)
-        self.solver.load(kernels.rows_of(matrix), self.every)
-        return matrix
+        self.rows = kernels.rows_of(
+            sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape)
+        )
+        self.solver.load(self.rows, self.every)
+
+    def refine(self, source: Vector, x: Vector, precision: float = 0.0) -> None:
+        """Improve x until the residual of x = source + γMx sums to `precision`, or to rounding."""
+        solver, residual = self.solver, np.empty_like(x)
+        if not source.any():  # whose solution, 0, has no rounding to stop at
+            x[:] = 0
+        for _ in range(MAX_REFINEMENTS):
+            norm, size = kernels.affine.summed(
+                solver.blocks, self.rows, solver.discount, source, x, residual
+            )
+            if norm <= (goal := max(precision, 100 * ROUNDING * size)):
+                return
+            x += solver.solve(residual, max(goal / norm / 4, 1e-9))
+        raise RuntimeError(f"Policy evaluation did not converge: its residual is {norm:.3g}.")

@@ -1,0 +1,1 @@
+"""The reward that best explains a log, and how surely."""

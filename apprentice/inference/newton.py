@@ -1,0 +1,93 @@
+"""The likeliest weights, by Newton's method around a soft planner: Rust's nested fixed point."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from apprentice.arrays import Mask, Matrix, Vector
+from apprentice.inference.likelihood import Point
+
+MAX_STEPS = 100
+MAX_HALVINGS = 30
+TOLERANCE = 1e-9
+"""Of Newton's decrement, which is the squared distance from the optimum in standard errors."""
+NEAR = 1e-5
+"""Below this decrement the gain from a step may be lost in rounding, so it is not checked."""
+LONGEST = 10.0
+"""A step moves the typical log-odds by at most this, plus their present size."""
+WEAK_PRIOR = 100.0
+"""In typical log-odds: the standard deviation that holds weights which would grow for ever."""
+
+
+class Optimum(NamedTuple):
+    point: Point
+    prior: Vector | None
+    """The standard deviations of the normal prior that was used."""
+    unbounded: Mask
+    """The weights that only the weak prior holds."""
+    converged: bool
+
+
+def fit(start: Point, counts: Matrix, prior: Vector | None, tol: float = TOLERANCE) -> Optimum:
+    """The likelihood's maximum, or the posterior's. If there is none, a weak prior gives one."""
+    point, step, converged = _maximise(start, counts, prior, tol)
+    scale = point.geometry.scale
+    # Near a maximum the steps vanish. Where ℓ only levels off, they keep their length.
+    unbounded = (abs(step) > 0.01 * (abs(point.weights) + 1 / scale)) & (prior is None)
+    if unbounded.any():
+        prior = WEAK_PRIOR / scale
+        zero = Point(start.likelihood, np.zeros(len(scale)))
+        point, _, converged = _maximise(zero, counts, prior, tol)
+    return Optimum(point, prior, unbounded, converged)
+
+
+def precision_of(prior: Vector | None, size: int) -> Matrix:
+    return np.zeros((size, size)) if prior is None else np.diag(prior**-2.0)
+
+
+def curvature_along(basis: Matrix, point: Point, counts: Matrix, precision: Matrix) -> Matrix:
+    """−∇² of the log posterior. Where that is not concave, Fisher's information stands in."""
+    curvature: Matrix = basis.T @ (point.curvature(counts) + precision) @ basis
+    try:
+        np.linalg.cholesky(curvature)
+    except np.linalg.LinAlgError:
+        curvature = basis.T @ (point.information(counts) + precision) @ basis
+    return curvature
+
+
+def inverse(matrix: Matrix) -> Matrix:
+    """Of a positive matrix, whatever the scales of its rows, and finite if it is singular."""
+    size = np.sqrt(np.maximum(matrix.diagonal(), 1e-100))
+    sizes = np.outer(size, size)
+    return np.asarray(np.linalg.inv(matrix / sizes + 1e-14 * np.eye(len(size))) / sizes)
+
+
+def _maximise(
+    point: Point, counts: Matrix, prior: Vector | None, tol: float
+) -> tuple[Point, Vector, bool]:
+    """The last point, the step that would follow it, and whether that would gain under `tol`."""
+    precision = precision_of(prior, len(point.weights))
+    # Steps keep clear of the flat directions, so of equally likely weights the smallest is found.
+    metric = point.geometry.scale if prior is None else 1 / prior
+
+    def height(point: Point) -> float:
+        return point.log_likelihood(counts) - float(point.weights @ precision @ point.weights) / 2
+
+    for _ in range(MAX_STEPS):
+        basis, scale = point.geometry.basis(metric), point.geometry.scale
+        gradient = point.gradient(counts) - precision @ point.weights
+        curvature = curvature_along(basis, point, counts, precision)
+        step = basis @ inverse(curvature) @ basis.T @ gradient
+        if (decrement := float(gradient @ step)) <= tol:
+            return point, step, True
+        longest = LONGEST + abs(point.weights * scale).max()
+        length, level = min(1.0, longest / abs(step * scale).max()), height(point)
+        for _ in range(MAX_HALVINGS):
+            trial = Point(point.likelihood, point.weights + length * step)
+            if height(trial) >= level + 1e-4 * length * decrement - NEAR * (decrement < NEAR):
+                break
+            length /= 2
+        else:
+            break
+        point = trial
+    return point, step, False

@@ -1,0 +1,88 @@
+"""An inference in sentences and as JSON data, with no layout."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from apprentice.arrays import Mask
+from apprentice.inference.findings import Findings
+from apprentice.solvers.derivatives import flat_notes
+from apprentice.wording import counted, escaped, listed, parameter
+
+
+def fit_sentence(found: Findings) -> str:
+    size = f"{counted(found.steps, 'action')} in {counted(found.episodes, 'episode')}"
+    sentence = f"The log-likelihood of {size} is {found.log_likelihood:,.2f}."
+    if (held := found.held_out) is None:
+        return sentence
+    return f"{sentence} Held out, it is {held.reward:,.2f}, and cloning's is {held.cloning:,.2f}."
+
+
+def notes(found: Findings) -> Iterator[str]:
+    """What the reader should know, most important first."""
+
+    def names(which: Mask) -> str:
+        return listed([escaped(found.feature_names[i]) for i in np.flatnonzero(which)])
+
+    if not found.converged:
+        yield (
+            "Warning: the search stopped short of the likeliest weights. "
+            f"A {parameter('prior')} steadies it."
+        )
+    if (held := found.held_out) and held.cloning - held.reward > max(2 * held.error, 2):
+        yield (
+            "Cloning predicts held-out actions clearly better, so these features miss something "
+            "that the expert heeds, or the expert is not soft-optimal. Read the weights with care."
+        )
+    if found.unbounded.any():
+        yield (
+            f"No recorded choice goes against {names(found.unbounded)}, as with a deterministic "
+            "expert, so ever larger weights fit ever better. A weak prior keeps them finite, and "
+            f"their size means nothing. Give your own {parameter('prior')} for intervals."
+        )
+    yield from flat_notes(found.unidentified, found.feature_names)
+    if len(found.unidentified) and found.prior is None:
+        yield (
+            "Of the weights that fit equally well, these are the smallest. Drop a feature for each "
+            f"such direction, or give a {parameter('prior')}. `policy` may depend on the choice "
+            "where the dynamics differ."
+        )
+    if (shunned := found.interval[:, 1] < 0).any():
+        yield (
+            f"The expert seeks less of {names(shunned)}, where `learn` takes more to be better. "
+            "Check the sign; `rates` has no entry for a negative weight."
+        )
+    if found.estimated:
+        yield "The transitions are estimated, and the errors leave out their uncertainty."
+    if found.prior is None and found.degrees_of_freedom == math.inf:
+        yield (
+            "Too few episodes inform the weights to measure their spread, so the errors lean on "
+            "the model, in which each choice is drawn afresh."
+        )
+
+
+def summary(found: Findings) -> dict[str, Any]:
+    features = zip(
+        found.feature_names, found.weights.tolist(), found.standard_error.tolist(),
+        found.interval.tolist(), strict=True,
+    )  # fmt: skip
+    return {
+        "features": [
+            {"name": name, "weight": weight, "standard_error": error, "low": low, "high": high}
+            for name, weight, error, (low, high) in features
+        ],
+        "rates": [
+            {"feature": name, "in": found.reference, **rate._asdict()}
+            for name, rate in found.prices.items()
+        ],
+        "log_likelihood": found.log_likelihood,
+        "held_out": found.held_out and dataclasses.asdict(found.held_out),
+        "unidentified": found.unidentified.tolist(),
+        "episodes": found.episodes,
+        "steps": found.steps,
+        "converged": found.converged,
+        "notes": list(notes(found)),
+    }

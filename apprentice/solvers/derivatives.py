@@ -1,0 +1,133 @@
+"""How a soft-optimal policy changes with the weights, and the directions in which it does not.
+
+Differentiating the soft Bellman equation gives ∇V = Ψ, the policy's successor features, and
+∇ ln π(a | s) = φ(s, a) + γ P Ψ − Ψ(s), its advantage on each feature (Rust 1987; Neu and Szepesvári
+2007). Arrays are (T, A, S) or (T, S), where T is the horizon, or 1 if there is none.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from apprentice.arrays import Mask, Matrix, Vector
+from apprentice.mdp.features import dense
+from apprentice.solvers.soft import SoftPlanner
+from apprentice.wording import escaped, listed
+
+FLAT = 1e-9
+"""An advantage below this share of the values that it is a difference of is only rounding."""
+INVOLVED = 1e-5
+"""A smaller part of a flat direction is only rounding."""
+MOST_ROWS = 20_000
+"""More pairs than this are folded together with random factors, which keeps their rank."""
+
+
+class Advantage(NamedTuple):
+    """One feature's."""
+
+    table: Matrix
+    size: float
+    """The greatest size of the feature's Q."""
+
+
+class Differentiator:
+    """Linear solves in a soft policy's chain. Each feature's starts from its last."""
+
+    def __init__(self, planner: SoftPlanner) -> None:
+        self.planner, self.mdp = planner, planner.mdp
+        self.successors: dict[int, Vector] = {}
+
+    def advantages(self, table: Matrix) -> Iterator[Advantage]:
+        """∇ ln π, feature by feature, for the policy with this table."""
+        mdp, allowed = self.mdp, self.mdp.allowed.T
+        if mdp.horizon is None:
+            self.planner.chain.load(table[0], transposed=False)
+        for feature in range(mdp.n_features):
+            column = dense(mdp.features[:, [feature]]).reshape(mdp.n_states, -1).T
+            q = self._q_values(table, np.where(allowed, column, 0), feature)
+            advantage = (q - (table * q).sum(axis=1, keepdims=True)) * allowed
+            yield Advantage(advantage, float(abs(q).max()))
+
+    def later_visits(self, table: Matrix, flows: Matrix) -> Matrix:
+        """Discounted visits to each state after these signed flows have taken their one step."""
+        planner, visits = self.planner, np.zeros((len(table), self.mdp.n_states))
+        inflows = planner.onward.T
+        if self.mdp.horizon is None:
+            planner.chain.load(table[0], transposed=True)
+            planner.chain.refine(inflows @ flows.ravel(), visits[0])
+        for time in range(len(table) - 1):
+            visits[time + 1] = inflows @ (flows[time] + table[time] * visits[time]).ravel()
+        return visits
+
+    def _q_values(self, table: Matrix, reward: Matrix, feature: int) -> Matrix:
+        planner, q = self.planner, np.empty_like(table)
+        values = np.zeros(self.mdp.n_states)
+        if self.mdp.horizon is None:
+            values = self.successors.setdefault(feature, values)
+            planner.chain.refine((table[0] * reward).sum(axis=0), values)
+        for time in reversed(range(len(table))):
+            q[time] = reward + (planner.onward @ values).reshape(reward.shape)
+            values = (table[time] * q[time]).sum(axis=0)
+        return q
+
+
+class Geometry(NamedTuple):
+    scale: Vector
+    """Each feature's typical advantage: a weight of 1/scale moves the log-odds by about 1."""
+    flat: Matrix
+    """A row for each direction of the weights that changes no choice."""
+
+    @classmethod
+    def of(cls, advantages: Iterable[Advantage], pairs: Mask) -> "Geometry":
+        """From the choices among these pairs alone."""
+        count = max(int(pairs.sum()), 1)
+        row = np.arange(pairs.sum()) % MOST_ROWS
+        factors = np.random.default_rng(0).uniform(0.5, 1.5, len(row)) / np.sqrt(count)
+        columns, sizes, scales = [], [], []
+        for table, size in advantages:
+            sizes.append(size or 1.0)
+            entries = table[pairs] / sizes[-1]
+            scale = float(np.sqrt((entries**2).sum() / count))
+            scales.append(sizes[-1] * (scale if scale > FLAT else 1))
+            columns.append(np.bincount(row, entries * factors, minlength=1))
+        triangle = np.linalg.qr(np.column_stack(columns), mode="r")
+        _, lengths, directions = np.linalg.svd(triangle)
+        flat = _echelon(directions[(lengths > FLAT).sum() :]) / sizes
+        return cls(np.array(scales), flat / abs(flat).max(axis=1, keepdims=True))
+
+    def basis(self, metric: Vector) -> Matrix:
+        """Columns that span the weights whose w·metric has no part along a flat direction."""
+        directions = self.flat * metric
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        rotation = np.linalg.qr(directions.T, mode="complete")[0]
+        return np.asarray(rotation[:, len(self.flat) :] / metric[:, None])
+
+
+def flat_notes(flat: Matrix, names: Sequence[str], most: int = 3) -> list[str]:
+    """A sentence for each flat direction."""
+    notes = []
+    for direction in flat[:most]:
+        (involved,) = np.nonzero(direction)
+        if len(involved) == 1:
+            name = escaped(names[involved[0]])
+            notes.append(f"The weight of {name} is not identified: no choice changes it.")
+            continue
+        parts = listed([f"{direction[i]:.4g} to {escaped(names[i])}" for i in involved])
+        if np.allclose(direction[involved], 1):
+            parts = f"the same amount to {listed([escaped(names[i]) for i in involved])}"
+        notes.append(f"The weights are not identified: adding {parts} changes no choice.")
+    if len(flat) > most:
+        notes.append(f"In all, {len(flat):,} directions of the weights are not identified.")
+    return notes
+
+
+def _echelon(directions: Matrix) -> Matrix:
+    """The same span, with few features in each row, so that each can be put in words."""
+    if not len(directions):
+        return directions
+    from scipy.linalg import qr
+
+    pivots = np.sort(qr(directions, mode="r", pivoting=True)[1][: len(directions)])
+    reduced = np.linalg.solve(directions[:, pivots], directions)
+    return np.where(abs(reduced) > INVOLVED, reduced, 0)
