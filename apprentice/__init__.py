@@ -13,9 +13,12 @@ from apprentice.gym.checker import check
 from apprentice.gym.exploration import explore
 from apprentice.gym.model import from_gym
 from apprentice.gym.stepping import rollout
+from apprentice.inference.infer import infer
+from apprentice.inference.inference import Inference
 from apprentice.learning import methods
 from apprentice.learning.learn import learn
 from apprentice.learning.validation import validate
+from apprentice.loading import load
 from apprentice.mdp.alignment import as_policy
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import Step
@@ -26,7 +29,6 @@ from apprentice.report import plot
 from apprentice.report.export import write_policy
 from apprentice.report.graph import to_networkx
 from apprentice.report.page import write_report
-from apprentice.results.load import load
 from apprentice.results.result import Result
 from apprentice.solvers.evaluation import evaluate
 from apprentice.solvers.planning import plan
@@ -36,6 +38,7 @@ from apprentice.tasks.roads import Roads
 __all__ = [
     "MDP",
     "Demonstrations",
+    "Inference",
     "OnlineLearner",
     "Policy",
     "Result",
@@ -52,6 +55,7 @@ __all__ = [
     "from_demos",
     "from_gym",
     "from_table",
+    "infer",
     "learn",
     "load",
     "methods",

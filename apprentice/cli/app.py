@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 import typer
 
-from apprentice.cli import choices, compare, environments, learn, record, routes, run
+from apprentice.cli import choices, compare, environments, infer, learn, record, routes, run
 from apprentice.cli.messages import as_flag, explain, is_said, line
 from apprentice.cli.terminal import command, listening, typed_arguments
 from apprentice.wording import spelling
@@ -34,6 +34,7 @@ app = typer.Typer(
 COMMANDS = (
     learn.learn,
     compare.compare,
+    infer.infer,
     record.record,
     run.run,
     environments.envs,

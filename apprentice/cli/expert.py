@@ -11,6 +11,15 @@ import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.flags import Pairs, each, option
 
+Column = Annotated[Pairs, each("FIELD=NAME", "Your name for a column of the recording.")]
+
+
+def columns_of(pairs: Pairs) -> dict[str, list[str] | None]:
+    return {
+        field.lower(): [name.strip() for name in names.split(",")] if names else None
+        for field, names in flags.split(pairs, "--column", "state=obs or state=row,col")
+    }
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExpertFlags:
@@ -18,7 +27,7 @@ class ExpertFlags:
         Path | None,
         typer.Argument(metavar="DEMOS", help="The expert's recording. Leave it out for no expert."),
     ] = None
-    column: Annotated[Pairs, each("FIELD=NAME", "Your name for a column of the recording.")] = None
+    column: Column = None
     target: Annotated[Pairs, each("FEATURE=X", "The expert's value, in place of a recording.")] = (
         None
     )
@@ -28,10 +37,7 @@ class ExpertFlags:
 
     @property
     def columns(self) -> dict[str, list[str] | None]:
-        return {
-            field.lower(): [name.strip() for name in names.split(",")] if names else None
-            for field, names in flags.split(self.column, "--column", "state=obs or state=row,col")
-        }
+        return columns_of(self.column)
 
     def recording(self) -> ap.Demonstrations | None:
         if self.columns and self.demos is None:

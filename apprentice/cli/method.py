@@ -15,7 +15,7 @@ from apprentice.learning.problem import Method
 class MethodFlags:
     method: Annotated[str, option("NAME", f"One of {', '.join(BY_NAME)}.")] = "exact"
     method_arg: Annotated[Pairs, each("KEY=VALUE", "A setting of the method.")] = None
-    prior: Annotated[Pairs, each("FEATURE=X", "A feature's prior, for hedge.")] = None
+    prior: Annotated[Pairs, each("FEATURE=X", "A feature's prior, for hedge or maxent.")] = None
     time_limit: Annotated[
         float | None, option("SECONDS", "Stop then, with the best policy so far.", min=0)
     ] = None

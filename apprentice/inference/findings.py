@@ -77,7 +77,7 @@ class Findings:
 
     @property
     def reference(self) -> str | None:
-        """The feature that the others are priced in: the one whose weight is most surely positive."""
+        """The feature that the others are priced in: that whose weight is most surely above 0."""
         sureness = np.where(self.interval[:, 0] > 0, self.weights / self.standard_error, 0)
         return self.feature_names[sureness.argmax()] if sureness.any() else None
 

@@ -14,7 +14,7 @@ FOLDS = 5
 TOLERANCE = 1e-4
 """Of each fold's fit: a hundredth of a standard error."""
 SMOOTHINGS = np.array([0.01, 0.1, 0.3, 1, 3, 10, 100, 1e4])
-"""Cloning adds this many steps, spread as the actions are overall, to each state. The best counts."""
+"""Cloning adds this many steps to each state, spread as the actions are overall. The best wins."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.inference.likelihood import Point
+from apprentice.solvers.derivatives import basis_beside
 
 MAX_STEPS = 100
 MAX_HALVINGS = 30
@@ -74,7 +75,7 @@ def _maximise(
         return point.log_likelihood(counts) - float(point.weights @ precision @ point.weights) / 2
 
     for _ in range(MAX_STEPS):
-        basis, scale = point.geometry.basis(metric), point.geometry.scale
+        basis, scale = basis_beside(point.geometry.flat, metric), point.geometry.scale
         gradient = point.gradient(counts) - precision @ point.weights
         curvature = curvature_along(basis, point, counts, precision)
         step = basis @ inverse(curvature) @ basis.T @ gradient

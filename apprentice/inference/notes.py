@@ -32,12 +32,13 @@ def notes(found: Findings) -> Iterator[str]:
             "Warning: the search stopped short of the likeliest weights. "
             f"A {parameter('prior')} steadies it."
         )
-    if (held := found.held_out) and held.cloning - held.reward > max(2 * held.error, 2):
+    held, bounded = found.held_out, not found.unbounded.any()
+    if held and bounded and held.cloning - held.reward > max(2 * held.error, 2):
         yield (
             "Cloning predicts held-out actions clearly better, so these features miss something "
             "that the expert heeds, or the expert is not soft-optimal. Read the weights with care."
         )
-    if found.unbounded.any():
+    if not bounded:
         yield (
             f"No recorded choice goes against {names(found.unbounded)}, as with a deterministic "
             "expert, so ever larger weights fit ever better. A weak prior keeps them finite, and "
@@ -57,7 +58,7 @@ def notes(found: Findings) -> Iterator[str]:
         )
     if found.estimated:
         yield "The transitions are estimated, and the errors leave out their uncertainty."
-    if found.prior is None and found.degrees_of_freedom == math.inf:
+    if bounded and found.prior is None and found.degrees_of_freedom == math.inf:
         yield (
             "Too few episodes inform the weights to measure their spread, so the errors lean on "
             "the model, in which each choice is drawn afresh."

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.inference.newton import Optimum, curvature_along, inverse, precision_of
+from apprentice.solvers.derivatives import basis_beside
 
 FEW_EPISODES = 10
 """The spread of fewer episodes than this is too rough to be trusted alone."""
@@ -26,7 +27,8 @@ def uncertainty(optimum: Optimum, episode: Indices) -> Uncertainty:
     """
     point, prior = optimum.point, optimum.prior
     likelihood, n = point.likelihood, len(point.weights)
-    basis = point.geometry.basis(point.geometry.scale) if prior is None else np.diag(prior)
+    scale, flat = point.geometry
+    basis = basis_beside(flat, scale) if prior is None else np.diag(prior)
     curvature = curvature_along(basis, point, likelihood.counts, precision_of(prior, n))
     variances, axes = np.linalg.eigh(inverse(curvature))
     root = basis @ axes * np.sqrt(np.maximum(variances, 0))  # H⁻¹ = root rootᵀ
@@ -47,7 +49,7 @@ def uncertainty(optimum: Optimum, episode: Indices) -> Uncertainty:
 def _effective_episodes(
     optimum: Optimum, covariance: Matrix, by_episode: sparse.csr_array, cells: Indices
 ) -> float:
-    """The least, over the weights, of (Σ h)²/Σ h², where h is each episode's part in its variance."""
+    """The least, over the weights, of (Σ h)²/Σ h², for the episodes' parts h in its variance."""
     point = optimum.point
     time, _, state = np.unravel_index(cells, point.table.shape)
     scores = point.scores.reshape(-1, *point.table.shape)

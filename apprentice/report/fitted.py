@@ -54,7 +54,8 @@ def calibration(chances: Vector, taken: Vector, visits: Vector) -> Matrix:
     share, pull = np.bincount(group, taken) / size, 1.96**2 / size
     centre = (share + pull / 2) / (1 + pull)
     half = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return np.array([np.bincount(group, chances * visits) / size, share, centre - half, centre + half])
+    chance = np.bincount(group, chances * visits) / size
+    return np.array([chance, share, centre - half, centre + half])
 
 
 def _series(inference: Inference) -> dict[str, list[int]]:

@@ -1,9 +1,19 @@
 """Pictures of a result, live or loaded. Each draws on `ax`, or on a new figure, and returns it."""
 
 from apprentice.report.behaviour import departures, members
+from apprentice.report.fitted import fitted
 from apprentice.report.grid import occupancy
 from apprentice.report.margins import advantage, bounds
 from apprentice.report.routes import routes
 from apprentice.report.tradeoffs import tradeoff
 
-__all__ = ["advantage", "bounds", "departures", "members", "occupancy", "routes", "tradeoff"]
+__all__ = [
+    "advantage",
+    "bounds",
+    "departures",
+    "fitted",
+    "members",
+    "occupancy",
+    "routes",
+    "tradeoff",
+]

@@ -76,7 +76,7 @@ class Geometry(NamedTuple):
     scale: Vector
     """Each feature's typical advantage: a weight of 1/scale moves the log-odds by about 1."""
     flat: Matrix
-    """A row for each direction of the weights that changes no choice."""
+    """A row for each direction of the weights that changes no choice. Its first part is 1."""
 
     @classmethod
     def of(cls, advantages: Iterable[Advantage], pairs: Mask) -> "Geometry":
@@ -94,14 +94,16 @@ class Geometry(NamedTuple):
         triangle = np.linalg.qr(np.column_stack(columns), mode="r")
         _, lengths, directions = np.linalg.svd(triangle)
         flat = _echelon(directions[(lengths > FLAT).sum() :]) / sizes
-        return cls(np.array(scales), flat / abs(flat).max(axis=1, keepdims=True))
+        first = flat[np.arange(len(flat)), (flat != 0).argmax(axis=1)]
+        return cls(np.array(scales), flat / first[:, None] + 0.0)
 
-    def basis(self, metric: Vector) -> Matrix:
-        """Columns that span the weights whose w·metric has no part along a flat direction."""
-        directions = self.flat * metric
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        rotation = np.linalg.qr(directions.T, mode="complete")[0]
-        return np.asarray(rotation[:, len(self.flat) :] / metric[:, None])
+
+def basis_beside(flat: Matrix, metric: Vector) -> Matrix:
+    """Columns that span the w with no part along `flat`. Times `metric`, they are orthonormal."""
+    directions = flat * metric
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    rotation = np.linalg.qr(directions.T, mode="complete")[0]
+    return np.asarray(rotation[:, len(flat) :] / metric[:, None])
 
 
 def flat_notes(flat: Matrix, names: Sequence[str], most: int = 3) -> list[str]:

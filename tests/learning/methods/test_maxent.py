@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 from scipy import sparse
@@ -5,6 +6,7 @@ from scipy import sparse
 import apprentice as ap
 from apprentice_envs.gridworld import GridworldEnv
 from apprentice_envs.highway import HighwayEnv
+from tests.soft import lake, soft_log_policy
 from tests.support import dense_arrays, dense_expectations, random_mdp
 
 
@@ -61,3 +63,30 @@ def test_it_matches_on_a_long_chain_with_huge_features(horizon):
     result = ap.learn(mdp, target=target, method="maxent")
     assert result.converged
     assert ap.evaluate(mdp, result.policy) == pytest.approx(target, abs=0.1)
+
+
+def test_an_identity_among_the_features_is_named_and_leaves_the_weights_finite():
+    mdp, truth = lake(), np.array([60, 20, 1.6])
+    expert = np.exp(soft_log_policy(mdp, truth)[0])
+    demos = ap.rollout(gym.make("FrozenLake-v1"), expert, episodes=300, seed=0)
+    result = ap.learn(mdp, demos, method="maxent")
+    assert result.converged
+    assert abs(result.weights).max() < 200
+    assert "adding 1 to goal, -1 to safety and -0.05263 to speed" in " ".join(result.notes)
+
+    target = dense_expectations(mdp, expert)
+    exact = ap.learn(mdp, target=target, method="maxent", tol=1e-8, units={"speed": 10})
+    assert exact.stationary.probabilities == pytest.approx(expert, abs=1e-3)
+    with pytest.warns(RuntimeWarning, match="breaks a linear identity"):
+        off = ap.learn(mdp, target=target + np.array([0.01, -0.01, 0]), method="maxent")
+    assert abs(off.weights).max() < 200
+
+
+def test_a_prior_holds_a_deterministic_experts_weights():
+    """With one state and one step, the weight solves 1 − sigmoid(w) = w/prior²."""
+    mdp = ap.from_arrays(np.ones((1, 2, 1)), [[[0.0], [1.0]]], [1], discount=1, horizon=1)
+    assert "deterministic" in ap.learn(mdp, target=[1], method="maxent").notes[0]
+    assert not ap.learn(mdp, target=[0.9], method="maxent").notes
+    result = ap.learn(mdp, target=[1], method=ap.methods.MaxEnt(prior=3))
+    assert result.converged
+    assert 1 / (1 + np.exp(result.weights)) == pytest.approx(result.weights / 9, abs=1e-5)

@@ -5,6 +5,7 @@ from typing import Any
 
 from apprentice import archive
 from apprentice.choices import online, rule
+from apprentice.inference import inference
 from apprentice.results import file
 from apprentice.results.result import Result
 
@@ -19,6 +20,7 @@ def load(path: archive.File, *, state: Callable[[Any], Any] | None = None) -> An
     readers: dict[str, archive.Reader[Any]] = {
         file.KIND: lambda data, arrays: Result(*file.read(data, arrays, state)),
         rule.KIND: rule.read_rule,
+        inference.KIND: inference.read_inference,
         online.KIND: online.read_learner,
     }
     loaded = archive.read(path, readers)

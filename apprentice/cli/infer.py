@@ -1,0 +1,59 @@
+"""`apprentice infer`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import apprentice as ap
+from apprentice.cli import flags
+from apprentice.cli.expert import Column, columns_of
+from apprentice.cli.flags import Pairs, each, option
+from apprentice.cli.model import ModelFlags
+from apprentice.cli.terminal import Answer, progress
+from apprentice.inference.notes import summary
+
+PICTURES = (".png", ".pdf", ".svg")
+
+
+def infer(
+    model: ModelFlags,
+    demos: Annotated[Path, typer.Argument(metavar="DEMOS", help="The expert's recording.")],
+    column: Column = None,
+    prior: Annotated[
+        Pairs, each("[FEATURE=]X", "The standard deviation of a prior on the weights, or on one.")
+    ] = None,
+    out: Annotated[Path | None, option("FILE", "Save the inference here.")] = None,
+    plot: Annotated[Path | None, option("FILE", "Draw fitted against observed choices.")] = None,
+    seed: flags.Seed = 0,
+    as_json: flags.AsJson = False,
+) -> Answer:
+    """Find the reward that best explains a recording.
+
+    \b
+    Example: apprentice infer FrozenLake8x8-v1 demos.csv --discount 0.99 --plot fit.png
+    """
+    flags.check_outputs([demos], out=(out, ()), plot=(plot, PICTURES))
+    recording = ap.read_demos(demos, columns=columns_of(column))
+    with progress("Building the model") as show:
+        mdp = model.build(seed)
+        show("Fitting")
+        found = ap.infer(mdp, recording, prior=_prior(prior, mdp.feature_names))
+    answer = Answer(str(found), summary(found))
+    return answer.after_writing((out, found.save), (plot, lambda path: _draw(found, path)))
+
+
+def _prior(given: Pairs, names: Sequence[str]) -> dict[str, float] | None:
+    """A bare number stands for each feature that is not named."""
+    given = given or []
+    shared = [f"{name}={text}" for text in given if "=" not in text for name in names]
+    return flags.by_name(shared + [text for text in given if "=" in text], names, "--prior")
+
+
+def _draw(found: ap.Inference, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(4.8, 3.6), layout="constrained")
+    ap.plot.fitted(found, ax=figure.subplots())
+    figure.savefig(path, dpi=150)
