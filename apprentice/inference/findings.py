@@ -36,8 +36,8 @@ class Findings:
     prior: Annotated[Vector | None, Stored("features", least=0)] = None
     """The user's."""
     converged: bool
-    estimated: bool
-    """Whether the model's transitions came from data."""
+    untried: Annotated[float | None, Stored(least=0, most=1)]
+    """In an estimated model, the share of the choices that had an untried action among them."""
     episodes: Annotated[int, Stored(least=1)]
     action_names: tuple[str, ...]
     observed: Annotated[Matrix, Stored("states", "actions", least=0)]

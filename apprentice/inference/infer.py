@@ -55,7 +55,7 @@ def infer(mdp: MDP, demos: Any, *, prior: Named | None = None) -> Inference:
         unbounded=optimum.unbounded,
         prior=deviations,
         converged=optimum.converged,
-        estimated=mdp.estimated,
+        untried=None if mdp.untried is None else float(mdp.untried.any(axis=1)[steps.state].mean()),
         episodes=len(steps.last),
         action_names=tuple(str(key(action)) for action in mdp.actions),
         observed=counts[time, :, state],

@@ -14,7 +14,7 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.estimation.steps import Steps
-from apprentice.solvers.derivatives import Advantage, Differentiator, Geometry
+from apprentice.solvers.derivatives import Advantage, Differentiator, Geometry, linear_reward
 from apprentice.solvers.soft import SoftPlanner
 
 MAX_ENTRIES = 300_000_000
@@ -47,7 +47,8 @@ class Point:
 
     def __init__(self, likelihood: Likelihood, weights: Vector) -> None:
         self.likelihood, self.weights = likelihood, weights
-        self.table = likelihood.differentiator.planner.table(likelihood.mdp.reward(weights))
+        reward = linear_reward(likelihood.mdp, weights)
+        self.table = likelihood.differentiator.planner.table(reward)
 
     def log_chances(self, cells: Indices) -> Vector:
         return np.log(np.maximum(self.table.take(cells), np.finfo(float).tiny))

@@ -10,7 +10,7 @@ import numpy as np
 from apprentice.arrays import Mask
 from apprentice.inference.findings import Findings
 from apprentice.solvers.derivatives import flat_notes
-from apprentice.wording import counted, escaped, listed, parameter
+from apprentice.wording import counted, escaped, listed, parameter, percent
 
 
 def fit_sentence(found: Findings) -> str:
@@ -31,6 +31,12 @@ def notes(found: Findings) -> Iterator[str]:
         yield (
             "Warning: the search stopped short of the likeliest weights. "
             f"A {parameter('prior')} steadies it."
+        )
+    if found.untried:
+        yield (
+            f"Warning: in {percent(found.untried)} of the recorded choices, the model has no data "
+            "on some action, and assumes the worst of it. That biases the weights and their "
+            "intervals. Give a model that covers those actions."
         )
     held, bounded = found.held_out, not found.unbounded.any()
     if held and bounded and held.cloning - held.reward > max(2 * held.error, 2):
@@ -56,7 +62,7 @@ def notes(found: Findings) -> Iterator[str]:
             f"The expert seeks less of {names(shunned)}, where `learn` takes more to be better. "
             "Check the sign; `rates` has no entry for a negative weight."
         )
-    if found.estimated:
+    if found.untried is not None:
         yield "The transitions are estimated, and the errors leave out their uncertainty."
     if bounded and found.prior is None and found.degrees_of_freedom == math.inf:
         yield (

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from apprentice.arrays import Mask, Matrix, Vector
-from apprentice.mdp.features import dense
+from apprentice.mdp.features import dense, weigh
+from apprentice.mdp.model import MDP
 from apprentice.solvers.soft import SoftPlanner
 from apprentice.wording import escaped, listed
 
@@ -21,6 +22,12 @@ INVOLVED = 1e-5
 """A smaller part of a flat direction is only rounding."""
 MOST_ROWS = 20_000
 """More pairs than this are folded together with random factors, which keeps their rank."""
+
+
+def linear_reward(mdp: MDP, weights: Vector) -> Matrix:
+    """Like `mdp.reward`, but with no kink where an untried pair's weight changes sign."""
+    reward = weigh(mdp.assumed_features, weights).reshape(mdp.n_states, -1)
+    return reward if mdp.allowed.all() else np.where(mdp.allowed, reward, -np.inf)
 
 
 class Advantage(NamedTuple):
@@ -44,7 +51,7 @@ class Differentiator:
         if mdp.horizon is None:
             self.planner.chain.load(table[0], transposed=False)
         for feature in range(mdp.n_features):
-            column = dense(mdp.features[:, [feature]]).reshape(mdp.n_states, -1).T
+            column = dense(mdp.assumed_features[:, [feature]]).reshape(mdp.n_states, -1).T
             q = self._q_values(table, np.where(allowed, column, 0), feature)
             advantage = (q - (table * q).sum(axis=1, keepdims=True)) * allowed
             yield Advantage(advantage, float(abs(q).max()))

@@ -84,16 +84,12 @@ def test_records_may_start_where_the_model_never_does():
 
 
 def test_intervals_cover(monkeypatch):
-    monkeypatch.setattr(importlib.import_module("apprentice.inference.infer"), "held_out", min_work)
+    monkeypatch.setattr("apprentice.inference.infer.held_out", lambda *_: None)  # not needed here
     fits = [fitted(seed, episodes=30) for seed in range(100)]
     intervals = np.array([[*f.interval, f.rate("feature_0", "feature_1")[1:]] for f in fits])
     truth = np.append(TRUTH, 2)
     covered = ((intervals[..., 0] <= truth) & (truth <= intervals[..., 1])).mean()
     assert 0.90 <= covered <= 0.98
-
-
-def min_work(optimum, steps):
-    """In place of cross-validation, which the intervals do not use."""
 
 
 def test_errors_respect_episodes():
@@ -122,6 +118,19 @@ def test_a_missing_feature_is_noticed():
     blind = ap.from_arrays(transitions, features[..., 1:], start, discount=0.9)
     assert "miss something" in ap.infer(blind, recorded(random_mdp(3), TRUTH, 60, 0)).notes[0]
     assert not any("miss something" in note for note in fitted().notes)
+
+
+def test_a_model_from_the_log_alone_says_what_it_assumes():
+    def fit(last):
+        log = [[(0, a, None, 1, False), (1, last(i), None, 2, True)] for i, a in enumerate(first)]
+        mdp = ap.from_demos(log, lambda step: [step.action * (1 - step.state)], discount=0.9)
+        return ap.infer(mdp, log)
+
+    first = [1] * 30 + [0] * 10
+    whole, thin = fit(lambda i: i % 2), fit(lambda i: 0)
+    assert whole.weights == pytest.approx([np.log(3)], abs=1e-4)
+    assert whole.notes[0].startswith("The transitions are estimated")
+    assert "in 50% of the recorded choices" in thin.notes[0]
 
 
 def test_a_random_expert_has_no_rates():

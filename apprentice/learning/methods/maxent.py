@@ -13,7 +13,13 @@ from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Mixture
 from apprentice.mdp.validation import reachable
 from apprentice.named import Named, deviations_of
-from apprentice.solvers.derivatives import Differentiator, Geometry, basis_beside, flat_notes
+from apprentice.solvers.derivatives import (
+    Differentiator,
+    Geometry,
+    basis_beside,
+    flat_notes,
+    linear_reward,
+)
 from apprentice.solvers.planning import duration
 from apprentice.solvers.soft import SoftPlanner
 from apprentice.wording import parameter
@@ -141,7 +147,7 @@ class _Search:
         none = np.zeros((0, mdp.n_features)), np.zeros(mdp.n_features)
         if problem.steps is None and mdp.allowed.size * mdp.n_features > CHEAP:
             return none
-        reward = mdp.reward(self.weights)
+        reward = linear_reward(mdp, self.weights)
         table = self.planner.table(reward)
         pairs = np.broadcast_to(mdp.allowed.T & reachable(mdp), table.shape)
         flat = Geometry.of(Differentiator(self.planner).advantages(table), pairs).flat
@@ -165,9 +171,9 @@ class _Search:
         """L(w) and its gradient, μ_w − μ_E, each with the prior's term."""
         mdp, units = self.problem.matrix.mdp, self.problem.matrix.units
         rough = GRADIENT_ERROR * min(1, float(abs(self.miss / self.scale).max())) / self.steps
-        pull = self.precision * weights
+        reward, pull = linear_reward(mdp, weights / units), self.precision * weights
         for residual in (rough, 0.0):  # a match counts only in full precision
-            policy, value, occupancy = self.planner.solve(mdp.reward(weights / units), residual)
+            policy, value, occupancy = self.planner.solve(reward, residual)
             row = mdp.expectations(occupancy) / units
             miss = row - self.target + pull
             self.matched = bool((abs(miss) <= self.tol).all())
