@@ -17,8 +17,8 @@ from apprentice.gym.stepping import Env, Options, check_count
 from apprentice.gym.tables import matrix_rewards, read_table
 from apprentice.labels import key
 from apprentice.mdp.features import Step
+from apprentice.mdp.graph import reachable
 from apprentice.mdp.model import MDP
-from apprentice.mdp.validation import reachable
 
 FALSE_ALARM = 1e-4
 CONCENTRATIONS = np.array([2.0, 20.0, 200.0, 2000.0])

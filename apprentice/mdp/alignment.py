@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from apprentice.mdp.forms import PolicyLike, as_function, from_table
+from apprentice.mdp.graph import reachable
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Member, Mixture, Policy, Randomised
-from apprentice.mdp.validation import reachable
 
 LEAST_CALLS = 1_000
 """A function is called at least this often, so that one that draws its actions is found out."""

@@ -1,43 +1,182 @@
-"""Searches of a model's graph: what can be reached, and where a policy can stay forever."""
+"""Searches of a model's graph: what can be reached, what can end, and where a policy can stay.
+
+`pairs` is always an (S, A) mask of the pairs that may be taken.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Vector
 from apprentice.jit import Kernel
+from apprentice.mdp.model import LEAK, MDP, Sparse
+
+Fact = TypeVar("Fact")
+
+Rows = tuple[Indices, Indices, Vector]
+"""A CSR matrix as (indptr, indices, data), unsigned, which spares numba a test on every read."""
 
 
-@Kernel
-def flood(indptr: Indices, indices: Indices, data: Vector, found: Mask) -> Mask:
-    """Grow `found` along the rows' entries until it is closed."""
-    queue = [node for node in range(len(found)) if found[node]]
-    while queue:
-        node = queue.pop()
-        for entry in range(indptr[node], indptr[node + 1]):
-            if data[entry] > 0 and not found[indices[entry]]:
-                found[indices[entry]] = True
-                queue.append(int(indices[entry]))
+def rows_of(matrix: Sparse) -> Rows:
+    indptr, indices = (a.astype(np.int32, copy=False) for a in (matrix.indptr, matrix.indices))
+    return indptr.view(np.uint32), indices.view(np.uint32), matrix.data
+
+
+def once_per_model(find: Callable[[MDP], Fact]) -> Callable[[MDP], Fact]:
+    """Keep a function's answer for as long as the model lives. Callers must not change it."""
+    known: WeakKeyDictionary[MDP, Fact] = WeakKeyDictionary()
+
+    @wraps(find)
+    def remembered(mdp: MDP) -> Fact:
+        if mdp not in known:
+            known[mdp] = find(mdp)
+        return known[mdp]
+
+    return remembered
+
+
+@once_per_model
+def predecessors(mdp: MDP) -> Rows:
+    """A row for each state, of the pairs that lead into it."""
+    return rows_of(mdp.transitions.T.tocsr())
+
+
+@once_per_model
+def is_deterministic(mdp: MDP) -> bool:
+    """Whether each pair has one outcome: a next state, or the end."""
+    data = mdp.transitions.data
+    return len(data) <= mdp.allowed.size and not ((data > 0) & (data < 1 - LEAK)).any()
+
+
+@once_per_model
+def reachable(mdp: MDP) -> Mask:
+    """The states that some policy visits."""
+    return visited(mdp, mdp.allowed)
+
+
+def visited(mdp: MDP, pairs: Mask) -> Mask:
+    """The states that these pairs lead to from the start."""
+    found = mdp.start > 0
+    if not found.all():
+        _spread_forward(rows_of(mdp.transitions), np.ascontiguousarray(pairs), found)
     return found
 
 
-@Kernel
-def traps(indptr: Indices, pairs: Indices, data: Vector, endless: Mask) -> Mask:
-    """The largest set of states in which a policy can stay forever.
+def leading_to(mdp: MDP, pairs: Mask, goals: Mask) -> Mask:
+    """The states from which these pairs may lead to one of the `goals`, or that are one."""
+    found = goals.copy()
+    _spread_backward(predecessors(mdp), np.ascontiguousarray(pairs), found)
+    return found
 
-    The rows list the pairs that lead into each state; `endless` marks the pairs that never end.
-    """
-    n_states, n_actions = endless.shape
-    left = np.zeros(n_states, np.int64)
+
+def exits(mdp: MDP) -> Mask:
+    """The pairs that may end the episode."""
+    return (mdp.ending > 0).reshape(mdp.allowed.shape)
+
+
+def never_ending(mdp: MDP, pairs: Mask) -> Mask:
+    """The states from which these pairs have no way to an ending."""
+    return ~leading_to(mdp, pairs, (pairs & exits(mdp)).any(axis=1))
+
+
+def avoiding(mdp: MDP, pairs: Mask) -> Mask:
+    """The most of these pairs that lead only to states where one of them is left to take."""
+    kept = pairs.copy()
+    _drop_dead_ends(predecessors(mdp), kept)
+    return kept
+
+
+@once_per_model
+def has_loops(mdp: MDP) -> bool:
+    """Whether a policy can go on forever."""
+    return bool(avoiding(mdp, mdp.allowed & ~exits(mdp)).any())
+
+
+def end_components(mdp: MDP, pairs: Mask) -> Mask:
+    """Those of these pairs that a policy can take again and again, forever (de Alfaro 1997)."""
+    from scipy.sparse.csgraph import connected_components
+
+    kept = pairs & ~exits(mdp)
+    while True:  # each pass but the last drops a pair
+        kept = avoiding(mdp, kept)
+        pair, onward = moves(mdp, kept)
+        component = connected_components(state_graph(mdp, kept), connection="strong")[1]
+        leaving = pair[component[pair // mdp.n_actions] != component[onward]]
+        if not len(leaving):
+            return kept
+        kept.flat[leaving] = False
+
+
+def moves(mdp: MDP, pairs: Mask) -> tuple[Indices, Indices]:
+    """Each pair and next state of the transitions that these pairs can make."""
+    taken = np.flatnonzero(pairs)
+    rows, onward = mdp.transitions[taken].nonzero()
+    return taken[rows], onward
+
+
+def state_graph(mdp: MDP, pairs: Mask) -> Sparse:
+    pair, onward = moves(mdp, pairs)
+    ends = (pair // mdp.n_actions).astype(np.int32), onward.astype(np.int32)
+    return sparse.csr_array((np.ones(len(pair)), ends), shape=(mdp.n_states, mdp.n_states))
+
+
+@Kernel
+def _spread_forward(rows: Rows, pairs: Mask, found: Mask) -> None:
+    indptr, indices, data = rows
+    n_states, n_actions = pairs.shape
+    stack, top = np.empty(n_states, np.int64), 0
+    for state in range(n_states):
+        if found[state]:
+            stack[top], top = state, top + 1
+    while top:
+        top -= 1
+        state = stack[top]
+        for action in range(n_actions):
+            if pairs[state, action]:
+                pair = state * n_actions + action
+                for entry in range(indptr[pair], indptr[pair + 1]):
+                    if data[entry] > 0 and not found[indices[entry]]:
+                        found[indices[entry]] = True
+                        stack[top], top = indices[entry], top + 1
+
+
+@Kernel
+def _spread_backward(into: Rows, pairs: Mask, found: Mask) -> None:
+    indptr, sources, data = into
+    n_states, n_actions = pairs.shape
+    stack, top = np.empty(n_states, np.int64), 0
+    for state in range(n_states):
+        if found[state]:
+            stack[top], top = state, top + 1
+    while top:
+        top -= 1
+        for entry in range(indptr[stack[top]], indptr[stack[top] + 1]):
+            state, action = sources[entry] // n_actions, sources[entry] % n_actions
+            if data[entry] > 0 and pairs[state, action] and not found[state]:
+                found[state] = True
+                stack[top], top = state, top + 1
+
+
+@Kernel
+def _drop_dead_ends(into: Rows, pairs: Mask) -> None:
+    indptr, sources, data = into
+    n_states, n_actions = pairs.shape
+    left, stack, top = np.zeros(n_states, np.int64), np.empty(n_states, np.int64), 0
     for state in range(n_states):
         for action in range(n_actions):
-            left[state] += endless[state, action]
-    queue = [state for state in range(n_states) if left[state] == 0]
-    while queue:
-        exit_ = queue.pop()
-        for entry in range(indptr[exit_], indptr[exit_ + 1]):
-            state, action = pairs[entry] // n_actions, pairs[entry] % n_actions
-            if data[entry] > 0 and endless[state, action]:
-                endless[state, action] = False
+            left[state] += pairs[state, action]
+        if left[state] == 0:
+            stack[top], top = state, top + 1
+    while top:
+        top -= 1
+        for entry in range(indptr[stack[top]], indptr[stack[top] + 1]):
+            state, action = sources[entry] // n_actions, sources[entry] % n_actions
+            if data[entry] > 0 and pairs[state, action]:
+                pairs[state, action] = False
                 left[state] -= 1
                 if left[state] == 0:
-                    queue.append(state)
-    return left > 0
+                    stack[top], top = state, top + 1

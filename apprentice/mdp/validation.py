@@ -5,13 +5,12 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from apprentice.arrays import Mask, Vector
-from apprentice.mdp import graph
+from apprentice.arrays import Vector
 from apprentice.mdp.features import dense
+from apprentice.mdp.graph import reachable
+from apprentice.mdp.loops import is_undiscounted, with_proper_policies
 from apprentice.mdp.model import LEAK, MDP, Sparse
-from apprentice.wording import parameter
 
 MAX_STATES = 20_000_000
 MAX_PAIRS = 200_000_000
@@ -97,17 +96,9 @@ def validated(draft: MDP, **changes: Any) -> MDP:
     mdp = dataclasses.replace(mdp, start=_start(mdp), discount=float(mdp.discount))
     if not mdp.allowed.any(axis=1).all():
         mdp = _without_dead_ends(mdp)
-    if mdp.discount == 1 and mdp.horizon is None:
-        mdp = _without_traps(mdp)
+    if is_undiscounted(mdp):
+        mdp = with_proper_policies(mdp)
     return mdp
-
-
-def reachable(mdp: MDP) -> Mask:
-    """The states that some policy visits."""
-    rows = mdp.transitions
-    indptr, indices = rows.indptr[:: mdp.n_actions].copy(), rows.indices
-    found: Mask = graph.flood(indptr, indices, rows.data, mdp.start > 0)
-    return found
 
 
 def _check_features(mdp: MDP) -> None:
@@ -155,20 +146,3 @@ def _without_dead_ends(mdp: MDP) -> MDP:
     allowed = mdp.allowed.copy()
     allowed[stuck, 0] = True
     return dataclasses.replace(mdp, allowed=allowed)
-
-
-def _without_traps(mdp: MDP) -> MDP:
-    """With no discount and no horizon, sums are finite only if every policy ends."""
-    into = mdp.transitions.T.tocsr()
-    endless = mdp.allowed & (mdp.ending == 0).reshape(mdp.allowed.shape)
-    trapped = graph.traps(into.indptr, into.indices, into.data, endless)
-    if (visited := trapped & reachable(mdp)).any():
-        raise ValueError(
-            "A discount of 1 with no horizon needs every policy to end, but from state "
-            f"{mdp.states.show(visited.argmax())} a policy can go on forever. "
-            f"Give {parameter('horizon')}, or a {parameter('discount')} below 1."
-        )
-    rows = mdp.transitions
-    data = rows.data * np.repeat(~trapped, np.diff(rows.indptr[:: mdp.n_actions]))
-    emptied = sparse.csr_array((data, rows.indices, rows.indptr), shape=rows.shape)
-    return dataclasses.replace(mdp, transitions=emptied)

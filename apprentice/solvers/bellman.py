@@ -7,12 +7,18 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.jit import blocks_of
+from apprentice.mdp.graph import reachable, rows_of
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
 from apprentice.solvers import kernels
 
 ROUNDING = 8 * float(np.finfo(np.float64).eps)
 """The error of one backup, relative to the values."""
+NEAR_NOISE = 1000
+"""A residual within this many times its rounding error may be no more than that."""
+OUTLYING = 1e4
+"""Values this many times those that matter from the start do not set the precision."""
+MAX_BACKUPS = 100_000
 
 
 class Plan(NamedTuple):
@@ -60,26 +66,49 @@ class Bellman:
 
     def __init__(self, mdp: MDP) -> None:
         self.mdp = mdp
-        self.rows, self.blocks = kernels.rows_of(mdp.transitions), blocks_of(mdp.n_states)
+        self.rows, self.blocks = rows_of(mdp.transitions), blocks_of(mdp.n_states)
         self.values, self.residual = np.zeros(mdp.n_states), np.empty(mdp.n_states)
         self.pairs: Indices = np.zeros(mdp.n_states, np.uint32)
         self.largest = 0.0
 
-    def backup(self, reward: Matrix) -> Backup:
+    def sweep(self, reward: Matrix) -> Backup:
+        """Find the residual and the greedy pairs. The noise is that of the greatest value."""
         mdp = self.mdp
         parts = kernels.bellman.over(
             self.blocks, self.rows, mdp.n_actions, reward, mdp.discount,
             self.values, self.residual, self.pairs,
         )  # fmt: skip
         lows, highs, sizes, changes = zip(*parts, strict=True)
-        low, high, size = min(lows), max(highs), max(sizes)
-        if not math.isfinite(size):
+        if not math.isfinite(size := max(sizes)):
             raise ValueError("The values overflow. Scale the features or the weights down.")
-        if mdp.ends:  # an ended episode has residual 0
+        self.largest = max(self.largest, size)
+        return Backup(min(lows), max(highs), ROUNDING * size, sum(changes))
+
+    def backup(self, reward: Matrix) -> Backup:
+        """A sweep, in which each outlying value answers for its own rounding."""
+        low, high, noise, changed = self.sweep(reward)
+        if high - low < NEAR_NOISE * noise:
+            size = self.significant(reward, noise / ROUNDING)
+            if size < noise / ROUNDING:
+                own = 16 * ROUNDING
+                self.residual[abs(self.residual) <= own * abs(self.values)] = 0
+                low, high = float(self.residual.min()), float(self.residual.max())
+                noise = own * size
+        if self.mdp.ends:  # an ended episode has residual 0
             low, high = min(low, 0.0), max(high, 0.0)
         # Values that tend to 0 never reach their own rounding, so earlier ones set a floor.
-        self.largest = max(self.largest, size)
-        return Backup(low, high, ROUNDING * max(size, 1e-9 * self.largest), sum(changes))
+        return Backup(low, high, max(noise, ROUNDING * 1e-12 * self.largest), changed)
+
+    def significant(self, reward: Matrix, size: float) -> float:
+        """The values' `size`, unless fines that good policies avoid, or unreachable states, set it.
+
+        What a good policy loses is at most what it can win, less its value from the start.
+        """
+        usual = self.from_start(abs(self.values))
+        if OUTLYING * usual < size:
+            states = reachable(self.mdp)
+            usual += max(0.0, float(self.values[states].max()), float(reward[states].max()))
+        return usual if OUTLYING * usual < size else size
 
     def greedy(self, backup: Backup, steps: float) -> Plan:
         """The greedy policy, where no episode's discounted `steps` are more than given.

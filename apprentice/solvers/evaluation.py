@@ -3,18 +3,22 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.mdp import graph
 from apprentice.mdp.alignment import as_mixture
 from apprentice.mdp.features import total
 from apprentice.mdp.forms import PolicyLike
-from apprentice.mdp.model import MDP
+from apprentice.mdp.loops import is_undiscounted, remedy, show_loop
+from apprentice.mdp.model import LEAK, MDP
 from apprentice.mdp.policies import Deterministic, Member, Policy, Randomised
 from apprentice.solvers import kernels
 from apprentice.solvers.bellman import ROUNDING
-from apprentice.solvers.linear import LinearSolver
-from apprentice.solvers.planning import duration
+from apprentice.solvers.linear import MAX_REFINEMENTS, LinearSolver
+from apprentice.solvers.paths import Paths
+from apprentice.solvers.planning import longest
 
-MAX_REFINEMENTS = 50
+ENDED_TOL = 1e-4
+"""With no discount, the chance of ending that a policy's visits imply must be this near 1."""
 
 
 def evaluate(mdp: MDP, policy: PolicyLike) -> Vector:
@@ -53,7 +57,7 @@ class Evaluator:
 
     def __init__(self, mdp: MDP, solver: LinearSolver | None = None) -> None:
         self.mdp = mdp
-        self.rows = kernels.rows_of(mdp.transitions)
+        self.rows = graph.rows_of(mdp.transitions)
         self.solver = solver or LinearSolver(mdp.n_states, mdp.discount)
         self.x = np.zeros(mdp.n_states)
         self.residual = np.empty(mdp.n_states)
@@ -71,12 +75,41 @@ class Evaluator:
 
         Its error sums to at most `tol`, or to what rounding allows. With a horizon it is (H, S).
         """
-        mdp, x = self.mdp, self.x
+        mdp = self.mdp
         if mdp.horizon is not None:
             return self._forward(policy, mdp.horizon)
-        inflows = kernels.transpose(self.rows, *self._pairs(policy), mdp.n_states, mdp.n_actions)
+        pairs, chances = self._pairs(policy)
+        if isinstance(policy, Deterministic) and graph.is_deterministic(mdp):
+            visits = Paths(self.rows, pairs, mdp.discount).visits(mdp.start)
+            if np.isfinite(visits).all():
+                return visits
+        if mdp.start.all() and not is_undiscounted(mdp):
+            return self._solve(pairs, chances, tol)
+        # A state that the policy never visits gets exactly 0, whatever its fine or its loop.
+        taken = np.zeros(mdp.allowed.shape, bool)
+        taken.flat[pairs] = True
+        visited = graph.visited(mdp, taken)
+        kept = visited[pairs // mdp.n_actions]
+        pairs, chances = pairs[kept], chances[kept]
+        self.x *= visited
+        if not is_undiscounted(mdp):
+            return self._solve(pairs, chances, tol) * visited
+        ending = _chances_of_ending(mdp, pairs, chances)
+        _check_proper(mdp, taken & visited[:, None], ending > 0)
+        visits = self._solve(pairs, chances, tol) * visited
+        if abs(float((visits * ending).sum()) - 1) > max(tol, ENDED_TOL):
+            self.x[:] = 0
+            raise ValueError(
+                "The policy almost never ends: its episodes are too long to sum with a discount "
+                f"of 1. Change the policy, or {remedy()}."
+            )
+        return visits
+
+    def _solve(self, pairs: Indices, chances: Vector, tol: float) -> Vector:
+        mdp, x = self.mdp, self.x
+        inflows = kernels.transpose(self.rows, pairs, chances, mdp.n_states, mdp.n_actions)
         self.solver.load(inflows, self.every)
-        goal, last = tol / duration(mdp), np.inf
+        goal, last = tol / longest(mdp), np.inf
         for _ in range(MAX_REFINEMENTS):
             norm, size = kernels.affine.summed(
                 self.solver.blocks, inflows, mdp.discount, mdp.start, x, self.residual
@@ -86,6 +119,8 @@ class Evaluator:
                 return np.maximum(x, 0)
             last = norm
             x += self.solver.solve(self.residual, max(max(goal, noise) / norm / 2, 1e-9))
+        if is_undiscounted(mdp):  # the caller finds that these visits do not add up
+            return np.zeros(mdp.n_states)
         raise RuntimeError(f"Policy evaluation did not converge: its residual is {last:.3g}.")
 
     def _forward(self, policy: Member, horizon: int) -> Matrix:
@@ -107,6 +142,23 @@ class Evaluator:
         chances = policy.probabilities[now].ravel()
         taken = np.flatnonzero(chances)
         return taken.astype(np.uint32), chances[taken]
+
+
+def _chances_of_ending(mdp: MDP, pairs: Indices, chances: Vector) -> Vector:
+    """By state. Where a policy's own chances fall short of 1, the rest ends too."""
+    states = pairs // mdp.n_actions
+    idle = 1 - np.bincount(states, chances, mdp.n_states)
+    ending: Vector = np.bincount(states, chances * mdp.ending[pairs], mdp.n_states)
+    return ending + idle * (idle > LEAK)
+
+
+def _check_proper(mdp: MDP, taken: Mask, ends: Mask) -> None:
+    if (stuck := ~graph.leading_to(mdp, taken, ends)).any():
+        loop = show_loop(mdp, graph.end_components(mdp, taken & stuck[:, None]))
+        raise ValueError(
+            f"The policy never ends once it is in {loop}. With a discount of 1, only a policy "
+            f"that is sure to end has a value. Change it there, or {remedy()}."
+        )
 
 
 def _on_pairs(mdp: MDP, policy: Member, visits: NDArray[np.float64]) -> Matrix:

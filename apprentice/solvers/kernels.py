@@ -7,15 +7,8 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.jit import Kernel
-from apprentice.mdp.model import Sparse
-
-Rows = tuple[Indices, Indices, Vector]
-"""A CSR matrix as (indptr, indices, data)."""
-
-
-def rows_of(matrix: Sparse) -> Rows:
-    indptr, indices = (a.astype(np.int32, copy=False) for a in (matrix.indptr, matrix.indices))
-    return indptr.view(np.uint32), indices.view(np.uint32), matrix.data
+from apprentice.mdp.graph import Rows
+from apprentice.mdp.graph import rows_of as rows_of
 
 
 @Kernel

@@ -15,11 +15,13 @@ from scipy import sparse
 
 from apprentice.arrays import Indices, Vector
 from apprentice.jit import Kernel, blocks_of, interruptibly
-from apprentice.solvers.kernels import Rows
+from apprentice.mdp.graph import Rows
 from apprentice.solvers.sweeps import Sweeps
 
 MAX_ITERATIONS = 300
 """With √S more, to cross a grid. A chain that resists them has small cuts, so sparse factors."""
+MAX_REFINEMENTS = 50
+"""How often a caller may solve again for what is left of its residual."""
 BREAKDOWN = 1e-18
 """The iteration restarts when the squared cosine of the residual and its shadow is below this."""
 
@@ -90,7 +92,9 @@ class LinearSolver:
         indptr, indices, data = self.rows
         shape = (len(indptr) - 1, self.size)
         matrix = sparse.csr_array((data, indices.view(np.int32), indptr.view(np.int32)), shape)
-        system = (sparse.eye_array(self.size) - self.discount * matrix[self.chosen]).tocsc()
+        # A chain that takes ages to end is singular to rounding. Refinement undoes this discount.
+        discount = min(self.discount, 1 - 1e-14)
+        system = (sparse.eye_array(self.size) - discount * matrix[self.chosen]).tocsc()
         return interruptibly(lambda: splu(system))
 
 

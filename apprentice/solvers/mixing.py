@@ -8,8 +8,8 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.jit import Block, Kernel
+from apprentice.mdp.graph import Rows, rows_of
 from apprentice.mdp.model import MDP
-from apprentice.solvers.kernels import Rows, rows_of
 
 SLOW = 0.8
 """A sweep that leaves more than this share of the residual's spread shows a slow chain."""

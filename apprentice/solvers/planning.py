@@ -2,21 +2,25 @@
 
 import math
 import warnings
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
+from apprentice.mdp import graph
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
 from apprentice.named import Named
-from apprentice.solvers.bellman import Backup, Bellman, Plan, Planner
+from apprentice.solvers.bellman import MAX_BACKUPS, ROUNDING, Backup, Bellman, Plan, Planner
 from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.mixing import Mixer
+from apprentice.solvers.proper import ProperPolicyIteration
 from apprentice.solvers.stall import Stall
 from apprentice.wording import parameter
 
-MAX_BACKUPS = 100_000
+LONG = 1e7
+"""An episode that can last more steps than this is as good as endless."""
+FIRST_SEARCH = 16
+"""After this many backups, and then ever more rarely, a search hurries the values along."""
 ROUGH = 0.2
 """The share of the residual that a rough evaluation leaves."""
 SLACK = 0.01
@@ -48,6 +52,8 @@ def planner_for(mdp: MDP, solver: LinearSolver | None = None) -> Planner:
     """The planner that suits a model. To save memory, it can share an evaluator's `solver`."""
     if mdp.horizon is not None:
         return BackwardInduction(mdp, mdp.horizon)
+    if mdp.discount == 1 and (graph.is_deterministic(mdp) or math.isinf(longest(mdp))):
+        return ProperPolicyIteration(mdp, solver)
     return ModifiedPolicyIteration(mdp, solver)
 
 
@@ -80,7 +86,7 @@ class ModifiedPolicyIteration(Bellman):
         for _ in range(MAX_BACKUPS):
             backup = self.backup(reward)
             goal = max(width, backup.noise)
-            if backup.spread <= goal or stall.at_rounding(backup):
+            if backup.spread <= goal or stall.at_rounding(backup, ROUNDING * self.largest):
                 return backup
             stall.record(backup, float(self.values.sum()))
             self._evaluate(backup, goal, stall)
@@ -111,27 +117,40 @@ class BackwardInduction(Bellman):
         choices = np.empty((self.horizon, mdp.n_states), np.min_scalar_type(mdp.n_actions))
         self.values[:], noise = 0, 0.0
         for time in reversed(range(self.horizon)):
-            noise += self.backup(reward).noise
+            noise += self.sweep(reward).noise
             self.values += self.residual
             choices[time] = self.pairs % mdp.n_actions
+        size = self.significant(reward, noise / ROUNDING / self.horizon)
+        noise = ROUNDING * size * self.horizon
         policy = Deterministic(choices, mdp.states, mdp.actions)
         return Plan(policy, self.from_start(self.values) + noise, 0.0)
 
 
-_durations: "WeakKeyDictionary[MDP, float]" = WeakKeyDictionary()
-
-
-def duration(mdp: MDP) -> float:
-    """A bound on the expected sum of γᵗ over an episode, for any policy from any state."""
+@graph.once_per_model
+def longest(mdp: MDP) -> float:
+    """A bound on the expected sum of γᵗ over an episode, for any policy from any state. Maybe ∞."""
     if mdp.horizon is not None:
         return float(np.sum(mdp.discount ** np.arange(mdp.horizon)))
     if mdp.discount < 1:
         return 1 / (1 - mdp.discount)
-    if mdp not in _durations:
-        # If 1 + Pv − v ≤ d < 1 for every action, no policy outlasts v/(1 − d).
-        planner = ModifiedPolicyIteration(mdp)
-        high = planner.iterate(np.where(mdp.allowed, 1.0, -np.inf), 0.01).high
-        if high > 0.5:
-            raise ValueError("Episodes can last too long to sum. Give a horizon or a discount.")
-        _durations[mdp] = max(1.0, float(planner.values.max()) / (1 - high))
-    return _durations[mdp]
+    if graph.has_loops(mdp):
+        return math.inf
+    planner = ProperPolicyIteration(mdp)
+    for _ in planner.policies(np.where(mdp.allowed, 1.0, -np.inf)):
+        if not abs(planner.values).max() < LONG:
+            return math.inf
+    # If 1 + Pv − v ≤ d < 1 for every action, no policy outlasts v/(1 − d).
+    return float(planner.values.max()) / (1 - max(float(planner.residual.max()), 0.0))
+
+
+@graph.once_per_model
+def duration(mdp: MDP) -> float:
+    """The scale of an episode's discounted steps: `longest`, if that is finite.
+
+    If not, it is the most that the quickest policy needs from any state, which bounds nothing.
+    """
+    if math.isfinite(longest(mdp)):
+        return longest(mdp)
+    planner = ProperPolicyIteration(mdp)
+    planner.solve(np.where(mdp.allowed, -1.0, -np.inf), 0.0)
+    return -float(planner.values[graph.reachable(mdp)].min())

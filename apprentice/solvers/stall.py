@@ -2,12 +2,10 @@
 
 import math
 
-from apprentice.solvers.bellman import Backup
+from apprentice.solvers.bellman import NEAR_NOISE, Backup
 
 PATIENCE = 30
 """After this many backups with no progress, evaluation is by factorisation."""
-NEAR_NOISE = 1000
-"""A residual within this many times its rounding error may be no more than that."""
 
 
 class Stall:
@@ -31,8 +29,10 @@ class Stall:
             return
         self.highest, self.setbacks = total, 0
 
-    def at_rounding(self, backup: Backup) -> bool:
-        return self.setbacks > 3 and backup.spread < NEAR_NOISE * backup.noise
+    def at_rounding(self, backup: Backup, coarsest: float) -> bool:
+        """Whether only noise is left. In the end, the `coarsest` value's noise counts too."""
+        noise = backup.noise if self.setbacks <= PATIENCE + 3 else coarsest
+        return self.setbacks > 3 and backup.spread < NEAR_NOISE * noise
 
     def tightened(self, reduction: float) -> float:
         """Rough evaluation can cycle and exact evaluation cannot, so setbacks lead toward it."""

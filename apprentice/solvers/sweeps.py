@@ -14,7 +14,7 @@ import numpy as np
 
 from apprentice.arrays import Indices, Vector
 from apprentice.jit import Block, Kernel
-from apprentice.solvers.kernels import Rows
+from apprentice.mdp.graph import Rows
 
 Triangle = tuple[Vector, Indices, Indices, Vector]
 """Each row's entry next to the diagonal; then for the rest, row bounds, columns and entries.

@@ -1,0 +1,116 @@
+"""The best of the policies that end with probability 1, with no discount and no horizon.
+
+Where a loop is free, Bellman's equation has many solutions, and a greedy policy may never end.
+So this starts from a proper policy, and changes an action only for a strict gain. Such a change
+can close a loop only if the loop pays, and then there is no best policy.
+
+When no change gains, Tv ≤ v. That puts every proper policy below v, which is the certificate.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.mdp import graph
+from apprentice.mdp.loops import remedy, show_loop
+from apprentice.mdp.model import MDP
+from apprentice.solvers.bellman import MAX_BACKUPS, ROUNDING, Bellman, Plan
+from apprentice.solvers.linear import LinearSolver
+from apprentice.solvers.paths import Paths
+from apprentice.solvers.search import search
+from apprentice.solvers.values import chain_values
+
+STRICT = 16 * ROUNDING
+"""A gain below this share of the values is a tie."""
+CLEAR = 1e-9
+"""A gain above this share of the values is no rounding error."""
+HURRY = 1e-3
+"""The first policy is charged this share of a usual reward a step, so that it does not dawdle."""
+
+
+class ProperPolicyIteration(Bellman):
+    """Howard's policy iteration (1960), from the policy of a shortest-path search.
+
+    It always runs to the end, as nothing bounds the steps over which a small gain could add up.
+    No solve depends on an earlier one.
+    """
+
+    def __init__(self, mdp: MDP, solver: LinearSolver | None = None) -> None:
+        super().__init__(mdp)
+        self.solver = solver or LinearSolver(mdp.n_states, 1.0)
+        self.certain = graph.is_deterministic(mdp)
+
+    def solve(self, reward: Matrix, tol: float) -> Plan:
+        *_, pairs = self.policies(reward)
+        mdp, size = self.mdp, self._size(reward)
+        # What is left of each gain is rounding, which the best policy collects on each step.
+        left = self.residual * (self.residual > STRICT * abs(self.values))
+        gain = float(left[graph.reachable(mdp)].max()) if left.any() else 0.0
+        steps = float(mdp.n_states)
+        if not self.certain:  # then the best policy's length is unknown, and this one's stands in
+            steps = max(steps, 10 * self.from_start(self._evaluate(pairs, np.ones((1, 1)))))
+        ceiling = self.from_start(self.values) + steps * (gain + STRICT * size)
+        return Plan(self.policy(pairs), ceiling, steps * gain)
+
+    def policies(self, reward: Matrix) -> Iterator[Indices]:
+        """Better and better policies, as one array of pairs that changes, with `values` to match."""
+        pairs = self._first_policy(reward)
+        tie, record = STRICT, np.full(self.mdp.n_states, -math.inf)
+        for _ in range(MAX_BACKUPS):
+            yield pairs
+            self.sweep(reward)
+            sizes = np.maximum(abs(self.values), self._size(reward))
+            # A real gain sets a record. Without one, rounding is passing for gains.
+            if not (self.values > record + tie * sizes / 2).any():
+                tie *= 4
+            record = np.maximum(record, self.values)
+            switch = self._proper(pairs, self.residual > tie * sizes, reward, sizes)
+            if not switch.any():
+                return
+            pairs[switch] = self.pairs[switch]
+            self.values = self._evaluate(pairs, reward, self.values)
+        raise RuntimeError(f"The planner did not converge in {MAX_BACKUPS:,} backups.")
+
+    def _first_policy(self, reward: Matrix) -> Indices:
+        pairs, charged = np.zeros(self.mdp.n_states, np.uint32), reward
+        if not self.certain:
+            paid = abs(reward[np.isfinite(reward) & (reward != 0)])
+            charged = reward - (HURRY * float(np.median(paid)) if len(paid) else 1.0)
+        self.values = np.full(self.mdp.n_states, -math.inf)
+        search(self.mdp, charged, self.values, pairs, -math.inf)
+        if not self.certain:
+            self.values = self._evaluate(pairs, reward)
+        return pairs
+
+    def _evaluate(self, pairs: Indices, reward: Matrix, guess: Vector | None = None) -> Vector:
+        table = np.broadcast_to(reward, self.mdp.allowed.shape)
+        paid = table[np.divmod(pairs, self.mdp.n_actions)]
+        if self.certain:
+            return Paths(self.rows, pairs, 1.0).values(paid)
+        return chain_values(self.mdp.transitions[pairs], paid, self.solver, guess)
+
+    def _proper(self, pairs: Indices, switch: Mask, reward: Matrix, sizes: Vector) -> Mask:
+        """The switches, less those that close a loop. A loop that clearly pays is refused."""
+        mdp = self.mdp
+        while switch.any():  # each pass drops one at least
+            taken = np.zeros(mdp.allowed.shape, bool)
+            taken.flat[np.where(switch, self.pairs, pairs)] = True
+            if not (stuck := graph.never_ending(mdp, taken)).any():
+                break
+            looping = graph.end_components(mdp, taken & stuck[:, None])
+            on_loop = looping.any(axis=1)
+            clear = on_loop & (self.residual > CLEAR * sizes) & graph.reachable(mdp)
+            paying = looping & (reward > 0) & graph.leading_to(mdp, looping, clear)[:, None]
+            if paying.any():
+                raise ValueError(
+                    "The value can grow without bound: under these weights a policy can go on "
+                    f"forever, and gain each time round {show_loop(mdp, looping, paying.argmax())}. "
+                    f"Check the signs of the features and the weights, or {remedy()}."
+                )
+            switch = switch & ~on_loop
+        return switch
+
+    def _size(self, reward: Matrix) -> float:
+        return self.significant(reward, float(abs(self.values).max()))
