@@ -1,6 +1,7 @@
 """From counted steps to a model that assumes the worst of whatever was not seen."""
 
 import dataclasses
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 from apprentice.mdp.model import MDP, Outcomes, PairCounts, Sparse
 from apprentice.mdp.validation import check_size, validated
-from apprentice.solvers.planning import planner_for
+from apprentice.solvers.planning import duration, longest, planner_for
 
 UNSEEN = "(unseen)"
 """The state that stands for every state not seen. Untried pairs lead there, and none leaves."""
@@ -172,6 +173,8 @@ def _outlasting(mdp: MDP) -> Vector:
     c = v + max v, where v is the longest that any policy lasts from each state. Then
     c(s) ≥ 1 + Σ P(s′ | s, a) c(s′), so no tried action does worse, nor does any whole episode.
     """
+    if math.isinf(longest(mdp)):  # loops leave no bound, so the quickest policy sets the scale
+        return np.full(mdp.n_states, 2 * duration(mdp))
     planner = planner_for(mdp)
     planner.solve(np.where(mdp.allowed, 1.0, -np.inf), 1e-3)
     steps: Vector = planner.values + planner.values.max()

@@ -3,11 +3,14 @@
 import numpy as np
 
 from apprentice.arrays import Vector
+from apprentice.mdp.graph import is_deterministic
+from apprentice.mdp.loops import is_undiscounted
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
+from apprentice.mdp.sizes import usual_sizes
 from apprentice.solvers.bellman import Planner
 from apprentice.solvers.evaluation import Evaluator
-from apprentice.solvers.planning import duration, planner_for
+from apprentice.solvers.planning import longest, planner_for
 
 SMALL = 2_000
 """Up to this many states, evaluating to full precision costs next to nothing."""
@@ -20,20 +23,24 @@ class PolicyMatrix:
         self.mdp, self.units = mdp, units
         self.evaluator = Evaluator(mdp)
         self.planner = planner or planner_for(mdp, self.evaluator.solver)
-        low, high = mdp.feature_range
-        self.scale: Vector = np.maximum(abs(low), abs(high)) / units
+        self.scale: Vector = usual_sizes(mdp) / units
+        """Of one step, and no bound: a row that pays a fine can be far larger."""
+        self.greatest = float((np.abs(mdp.feature_range) / units).max()) or 1.0
 
     def best_response(self, weights: Vector, tol: float = 0.0) -> tuple[Deterministic, float]:
         policy, ceiling, _ = self.planner.solve(self.mdp.reward(weights / self.units), tol)
         return policy, ceiling
 
     def row(self, choice: Deterministic, tol: float = 0.0) -> Vector:
-        tol = 0.0 if self.mdp.n_states <= SMALL else tol / (float(self.scale.max()) or 1)
+        tol = 0.0 if self.mdp.n_states <= SMALL else tol / self.greatest
         return self.evaluator.expectations(choice, tol) / self.units
 
     def bounds(self) -> tuple[Vector, Vector]:
-        """The least and the greatest that an entry of each column can be."""
-        low, high = self.mdp.feature_range
-        if self.mdp.ends:
-            low, high = np.minimum(low, 0), np.maximum(high, 0)
-        return low * duration(self.mdp) / self.units, high * duration(self.mdp) / self.units
+        """The least and the greatest that an entry of each column can be. Loops may leave none."""
+        mdp, ends, steps = self.mdp, np.array(self.mdp.feature_range), longest(self.mdp)
+        if is_undiscounted(mdp) and is_deterministic(mdp):  # no row comes to a state twice
+            steps = min(steps, mdp.n_states)
+        if mdp.ends:
+            ends = np.array([np.minimum(ends[0], 0), np.maximum(ends[1], 0)])
+        low, high = ends * np.where(ends == 0, 0, steps) / self.units
+        return low, high

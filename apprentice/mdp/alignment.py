@@ -7,6 +7,7 @@ import numpy as np
 
 from apprentice.mdp.forms import PolicyLike, as_function, from_table
 from apprentice.mdp.graph import reachable
+from apprentice.mdp.loops import is_undiscounted
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Member, Mixture, Policy, Randomised
 
@@ -95,8 +96,11 @@ def _checked(mdp: MDP, policy: Member) -> Member:
     if not mdp.allowed.all():
         used = policy.probabilities.reshape(-1, *mdp.allowed.shape).any(axis=0)
         if (forbidden := used & ~mdp.allowed & reachable(mdp)[:, None]).any():
+            advice = "Give forbidden actions probability 0."
+            if is_undiscounted(mdp):
+                advice += " At a discount of 1, any that risks a loop that never ends is one."
             raise ValueError(
                 f"The policy takes a forbidden action: {mdp.show_pair(forbidden.argmax())}. "
-                "Give forbidden actions probability 0."
+                + advice
             )
     return policy

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from apprentice.arrays import Vector
 from apprentice.jit import interruptibly
+from apprentice.mdp.graph import reachable
 from apprentice.mdp.model import MDP, Sparse
 from apprentice.wording import parameter
 
@@ -19,12 +20,13 @@ MAX_ENTRIES = 20_000_000
 class Flows:
     """The x ≥ 0 with Σₐ x(s, a) = d₀(s) + γ Σ x(s′, a) P(s | s′, a), or `balance @ x == source`.
 
-    There is a variable for each allowed pair, and with a horizon, for each time.
+    There is a variable for each allowed pair that can be reached, or `everywhere`, and with a
+    horizon, for each time.
     """
 
-    def __init__(self, mdp: MDP) -> None:
+    def __init__(self, mdp: MDP, everywhere: bool = False) -> None:
         self.mdp, self.times = mdp, mdp.horizon or 1
-        self.pairs = np.flatnonzero(mdp.allowed)
+        self.pairs = np.flatnonzero(mdp.allowed & (everywhere | reachable(mdp)[:, None]))
         self._check_size(mdp.transitions.nnz + len(self.pairs))
         leaving = sparse.eye_array(mdp.n_states, format="csr")[self.pairs // mdp.n_actions].T
         arriving = mdp.discount * mdp.transitions[self.pairs].T

@@ -23,8 +23,6 @@ FIRST_SEARCH = 16
 """After this many backups, and then ever more rarely, a search hurries the values along."""
 ROUGH = 0.2
 """The share of the residual that a rough evaluation leaves."""
-SLACK = 0.01
-"""Untried pairs are worse than the worst by this share of a feature's size, so they lose ties."""
 
 
 def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic:
@@ -33,10 +31,7 @@ def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic
     By default, `tol` is as small as rounding allows.
     """
     check_tolerance(tol)
-    vector = mdp.per_feature(weights, "weights")
-    reward = mdp.reward(vector)
-    if mdp.untried is not None and vector.min() < 0:  # which would make the worst look best
-        reward[mdp.untried] = mdp.reward(abs(vector) * 2 / SLACK)[mdp.untried]
+    reward = mdp.reward(mdp.per_feature(weights, "weights"))
     found = planner_for(mdp).solve(reward, tol or 0.0)
     if tol is not None and found.error > tol:
         warnings.warn(

@@ -55,7 +55,7 @@ class ProperPolicyIteration(Bellman):
         return Plan(self.policy(pairs), ceiling, steps * gain)
 
     def policies(self, reward: Matrix) -> Iterator[Indices]:
-        """Better and better policies, as one array of pairs that changes, with `values` to match."""
+        """Ever better policies, as one array of pairs that changes, with `values` to match."""
         pairs = self._first_policy(reward)
         tie, record = STRICT, np.full(self.mdp.n_states, -math.inf)
         for _ in range(MAX_BACKUPS):
@@ -104,9 +104,10 @@ class ProperPolicyIteration(Bellman):
             clear = on_loop & (self.residual > CLEAR * sizes) & graph.reachable(mdp)
             paying = looping & (reward > 0) & graph.leading_to(mdp, looping, clear)[:, None]
             if paying.any():
+                loop = show_loop(mdp, looping, paying.argmax())
                 raise ValueError(
                     "The value can grow without bound: under these weights a policy can go on "
-                    f"forever, and gain each time round {show_loop(mdp, looping, paying.argmax())}. "
+                    f"forever, and gain each time round {loop}. "
                     f"Check the signs of the features and the weights, or {remedy()}."
                 )
             switch = switch & ~on_loop

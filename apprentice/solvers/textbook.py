@@ -65,7 +65,7 @@ class OccupancyLP(ValueIteration):
 
     @cached_property
     def flows(self) -> Flows:
-        return Flows(self.mdp)
+        return Flows(self.mdp, everywhere=True)
 
     def _search(self, reward: Matrix, tol: float) -> Backup:
         paid = np.broadcast_to(reward, self.mdp.allowed.shape)[self.mdp.allowed]

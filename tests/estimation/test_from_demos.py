@@ -98,7 +98,7 @@ def test_a_state_function_merges_observations():
         ([], "no episodes"),
         ([[(0, 0, 0, 1, True), (1, 0, 0, 2, True)]], "step 1 .*after the episode's ending"),
         ([[(0, 0, 0, 1, False), (2, 0, 0, 3, True)]], "step 1 .*Is a step missing"),
-        ([[(0, 0, 0, 0, False)]], "forever"),
+        ([[(0, 0, -1, 0, False)]], "forever"),
     ],
 )
 def test_bad_recordings(episodes, message):

@@ -161,7 +161,7 @@ def test_refusals_name_the_loop(moves, weight, message):
 def test_a_policy_that_never_ends_has_no_value():
     mdp = graph_model([[(1, -1), (None, -3)], [(2, 0), (0, 0)], [(1, 0), (None, -1)]])
     for table in [0, 0, 0], [[0.5, 0.5], [1, 0], [1, 0]]:
-        with pytest.raises(ValueError, match="never ends .* 1 → 2 → 1"):
+        with pytest.raises(ValueError, match=r"never ends .* 1 → 2 → 1"):
             ap.evaluate(mdp, table)
     assert ap.evaluate(mdp, [1, 0, 0]) == -3  # it never comes to its loop
     values = policy_values(mdp, ap.as_policy(mdp, [1, 0, 0]), mdp.reward(np.ones(1)))

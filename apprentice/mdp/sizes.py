@@ -1,0 +1,51 @@
+"""How large each feature is on the steps that matter."""
+
+import numpy as np
+from scipy import sparse
+
+from apprentice.arrays import Mask, Vector
+from apprentice.mdp import graph
+from apprentice.mdp.features import dense
+from apprentice.mdp.model import MDP
+
+GAP = 1e4
+"""A size that stands this many times above the rest is an outlier."""
+DUST = 1e-14
+"""A size below this share of the greatest may be a rounded 0."""
+
+
+def usual_sizes(mdp: MDP) -> Vector:
+    """Each feature's greatest size on a step, but for unreachable outliers and avoidable fines."""
+    low, high = mdp.feature_range
+    greatest: Vector = np.maximum(abs(low), abs(high))
+    sizes, live = greatest.copy(), mdp.allowed & graph.reachable(mdp)[:, None]
+    costs = np.flatnonzero(-low > GAP * np.maximum(high, 0))
+    if live.all() and not len(costs):
+        return sizes
+    pairs = np.flatnonzero(live)
+    table = mdp.assumed_features[mdp.feature_rows(pairs)]
+    low, high = dense(table.min(axis=0)).ravel(), dense(table.max(axis=0)).ravel()
+    sizes = np.maximum(abs(low), abs(high))
+    table = table if isinstance(table, np.ndarray) else sparse.csc_array(table)
+    for i in np.flatnonzero(-low > GAP * np.maximum(high, 0)):
+        column = abs(dense(table[:, [i]])[:, 0])
+        rest = _below_gap(column)
+        if rest < sizes[i] and _avoidable(mdp, live, column > rest):
+            sizes[i] = rest
+    return np.where(greatest > GAP * sizes, sizes, greatest)
+
+
+def _below_gap(sizes: Vector) -> float:
+    """The greatest size below the highest gap between them, or of all if they have no gap."""
+    greatest = lowest = float(sizes.max())
+    while (near := float(sizes.min(where=sizes * GAP > lowest, initial=lowest))) < lowest:
+        lowest = near
+    rest = float(sizes.max(where=sizes < lowest, initial=0))
+    return rest if rest > DUST * greatest else greatest
+
+
+def _avoidable(mdp: MDP, live: Mask, fined: Mask) -> bool:
+    """Whether some policy takes none of the `fined` among the `live` pairs."""
+    others = live.copy()
+    others[live] = ~fined
+    return bool(graph.avoiding(mdp, others).any(axis=1)[mdp.start > 0].all())
