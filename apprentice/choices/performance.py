@@ -33,8 +33,11 @@ class Performance:
     """Of the advantage. It is NaN with one situation."""
     error: Annotated[Vector | None, Stored("objectives", least=0, unknown=True)] = None
     """Half of each advantage's 95% interval, or NaN if unknown. None on the training data."""
-    least: Annotated[Vector | None, Stored("objectives", least=-np.inf)] = None
-    """Lower bounds on the advantages that hold together with 95% confidence, or −∞."""
+    least: Annotated[Vector | None, Stored("objectives", least=-np.inf, unknown=True)] = None
+    """Lower bounds on the advantages that hold together with 95% confidence.
+
+    One is −∞ if the evidence is too thin, and NaN if the rule and the mentor never differed.
+    """
     noun: str = "situation"
     unseen: bool = False
     """Whether the situations are known to be new to the rule."""
@@ -47,15 +50,21 @@ class Performance:
         expected, cautious = (
             np.where(abs(each) > noise, each, 0) for each in (gains.expected, gains.cautious)
         )
-        risk = RISK / len(objectives)  # Bonferroni
+        advantage = gains.expected.mean(axis=0)
+        least = _lower_bound(cautious, met.people, RISK / len(objectives))  # Bonferroni
+        # The interval also reaches down to what the cautious gains allow.
+        error = _error(expected, met.people, RISK / 2)
+        if gains.cautious is not gains.expected:
+            lowest = _lower_bound(cautious, met.people, RISK / 2)
+            error = np.maximum(error, advantage - np.where(np.isnan(lowest), 0, lowest))
         return cls(
             objectives,
             situations=len(met),
             mentor=objectives.signs * met.scores.mean(axis=0),
-            advantage=gains.expected.mean(axis=0),
+            advantage=advantage,
             standard_error=_standard_error(_deviations(gains.expected, met.people)),
-            error=_error(expected, met.people, RISK / 2),
-            least=_lower_bound(cautious, met.people, risk),
+            error=np.where(np.isfinite(error), error, np.nan),
+            least=np.where(least > 0, np.minimum(least, np.maximum(advantage, 0)), least),
             noun=met.noun,
             caveats=gains.notes,
         )
@@ -144,10 +153,10 @@ def _error(gains: Matrix, people: Indices | None, risk: float) -> Vector:
 
 
 def _lower_bound(gains: Matrix, people: Indices | None, risk: float) -> Vector:
-    """It is 0 where the rule and the mentor never differ, and −∞ where the evidence is too thin."""
+    """NaN where the rule and the mentor never differ, and −∞ where the evidence is too thin."""
     unknown = ~np.isfinite(gains).all(axis=0)
     gains = np.where(unknown, 0, gains)
     if len(_totals(gains, people)) < FEWEST:
         return np.full(gains.shape[1], -np.inf)
-    bound = gains.mean(axis=0) - np.nan_to_num(_error(gains, people, risk))
+    bound = gains.mean(axis=0) - _error(gains, people, risk)
     return np.where(unknown, -np.inf, bound)

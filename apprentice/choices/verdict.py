@@ -18,7 +18,7 @@ class Verdict(NamedTuple):
 
 
 def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str) -> Verdict:
-    """`least` holds lower bounds on the advantages: 0 for a tie, and −∞ for no evidence."""
+    """`least` holds lower bounds on the advantages: NaN for a tie, and −∞ for no evidence."""
     names = [escaped(name) for name in objectives.names]
 
     def named(which: Mask) -> str:
@@ -26,7 +26,7 @@ def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str)
 
     if np.isneginf(least).all():
         return Verdict("none", f"No claim: these {noun}s cannot show how it will do on new ones.")
-    won, tied = least > 0, least == 0
+    won, tied = least > 0, np.isnan(least)
     open_ = ~won & ~tied
     amounts = [f"{rounded_down(least[i])} on {names[i]}" for i in np.flatnonzero(won)]
     if won.all():

@@ -15,6 +15,7 @@ from apprentice.demos.reading import read_demos
 from apprentice.estimation.estimate import estimate
 from apprentice.estimation.regrets import regrets
 from apprentice.estimation.steps import locate
+from apprentice.mdp.alignment import as_mixture
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Mixture, Randomised
 from apprentice.solvers.evaluation import evaluate
@@ -23,6 +24,8 @@ from apprentice.tasks.ties import lifted, typical_sizes
 
 FADED = 1e-9
 """A time limit where the discount has fallen this low changes nothing."""
+TIE = 1e-6
+"""A gain below this share of a value is within the planner's error in the mentor's ceiling."""
 ESTIMATED = (
     "Some models are estimated, and a policy can exploit their errors, so nothing is claimed. "
     "Play the rule's policies in the real tasks."
@@ -30,6 +33,7 @@ ESTIMATED = (
 CUT = "The verdict credits the mentor's unfinished episodes with the best possible rest."
 STARTS = "The verdict compares the rule with the mentor from the recorded starts."
 LIMITED = "The verdict counts only the steps within the env's time limit."
+UNLIMITED = "The verdict is about the models, which go on past the env's time limit."
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +72,11 @@ class Task:
     def distance(self, score: Vector) -> Vector:
         return np.zeros(len(score))
 
-    def value(self, policy: Any) -> Vector:
-        return evaluate(self.mdp, policy)[self.places]
+    def value(self, policy: Any, fair: MDP | None = None) -> Vector:
+        """In the model, or in a copy with other starts or a shorter horizon."""
+        if fair is None:
+            return evaluate(self.mdp, policy)[self.places]
+        return evaluate(fair, _within(as_mixture(self.mdp, policy), fair.horizon))[self.places]
 
     @cached_property
     def typical(self) -> Vector:
@@ -79,42 +86,47 @@ class Task:
         """The mentor, from its episodes in this task."""
         mdp, demos = self.mdp, read_demos(recording)
         steps = locate(mdp, demos)
-        found = estimate(steps)
-        mentor = self.given(found.mean[self.places])
-        if mdp.untried is not None:
-            return mentor
+        score = estimate(steps).mean[self.places]
+        if mdp.estimated:
+            return self.given(score)
+        notes, starts, limit = [], None, self._time_limit()
         if np.count_nonzero(mdp.start) > 1:
             starts = steps.state[steps.time == 0]
-            mentor = replace(mentor, starts=starts, notes=(STARTS,))
-        if (limit := self._time_limit()) and steps.time.max() < limit:
-            mentor = replace(mentor, limit=limit, notes=(*mentor.notes, LIMITED))
-        if (fair := self._on_terms_of(mentor)) is not mdp:
+            notes.append(STARTS)
+        if limit and steps.time.max() < limit:
+            notes.append(LIMITED)
+        else:  # a longer episode shows that the limit was not in force
+            limit = None
+        if (fair := self._fair(starts, limit)) is not mdp:
             steps = locate(fair, demos)
-            found = estimate(steps)
-        most = found.mean
-        if (~steps.ended | steps.assumed).any():
-            most = most - found.tail + regrets(steps).best_tail
-            mentor = replace(mentor, notes=(*mentor.notes, CUT))
-        return replace(mentor, most=most[self.places])
+        if not steps.ended.all():
+            notes.append(CUT)
+        # A sum of rewards would miss a rare prize that the mentor was right to play for. A ceiling
+        # less the regrets can only miss a rare mistake, and gives a cut episode its best rest.
+        found = regrets(steps)
+        most = found.ceilings - found.regrets.mean(axis=0)
+        return Mentor(score, most[self.places], starts, limit, tuple(notes))
 
     def following(self, policy: Any) -> Mentor:
         """The mentor, from its policy."""
-        return self.given(self.value(policy))
+        score, limit = self.value(policy), self._time_limit()
+        if limit is None or self.mdp.estimated:
+            return self.given(score)
+        return Mentor(score, self.value(policy, self._fair(None, limit)), None, limit, (LIMITED,))
 
     def given(self, score: Vector) -> Mentor:
         """The mentor, from its value in the model."""
-        if self.mdp.untried is not None:
+        if self.mdp.estimated:
             return Mentor(score, np.full(len(score), np.inf), notes=(ESTIMATED,))
-        return Mentor(score, score)
+        return Mentor(score, score, notes=(UNLIMITED,) if self._time_limit() else ())
 
     def gains(self, policy_for: Callable[["Task"], Any], mentor: Mentor) -> tuple[Vector, Vector]:
         """A policy's gain in the model, and its cautious gain on the recording's own terms."""
-        policy, fair = policy_for(self), self._on_terms_of(mentor)
+        policy, fair = policy_for(self), self._fair(mentor.starts, mentor.limit)
         value = self.value(policy)
-        if fair is self.mdp:
-            return value - mentor.score, value - mentor.most
-        fair_value = evaluate(fair, _within(policy, fair.horizon))[self.places]
-        return value - mentor.score, fair_value - mentor.most
+        cautious = (value if fair is self.mdp else self.value(policy, fair)) - mentor.most
+        level = abs(cautious) <= TIE * np.maximum(abs(value), self.typical)
+        return value - mentor.score, np.where(level, 0, cautious)
 
     def _plan(self, weights: Vector) -> tuple[Deterministic, float]:
         ordered = np.empty(len(weights))
@@ -129,12 +141,11 @@ class Task:
             return None
         return limit
 
-    def _on_terms_of(self, mentor: Mentor) -> MDP:
+    def _fair(self, starts: Indices | None, limit: int | None) -> MDP:
         mdp = self.mdp
-        if mentor.starts is not None:
-            counts = np.bincount(mentor.starts, minlength=mdp.n_states)
-            mdp = replace(mdp, start=counts / counts.sum())
-        return mdp if mentor.limit is None else replace(mdp, horizon=mentor.limit)
+        if starts is not None:
+            mdp = replace(mdp, start=np.bincount(starts, minlength=mdp.n_states) / len(starts))
+        return mdp if limit is None else replace(mdp, horizon=limit)
 
 
 @as_situation.register
@@ -142,10 +153,9 @@ def as_task(mdp: MDP, objectives: Objectives) -> Task:
     return Task(mdp, objectives.places_in(mdp.feature_names, "The model has the features"))
 
 
-def _within(policy: Any, horizon: int | None) -> Any:
-    """A policy that depends on the time, cut to a shorter horizon."""
-    if getattr(policy, "horizon", None) in (None, horizon):
+def _within(policy: Mixture, horizon: int | None) -> Mixture:
+    """The policy, cut to this horizon if it has a longer one."""
+    if policy.horizon in (None, horizon):
         return policy
-    if isinstance(policy, Mixture):
-        return Mixture([_within(member, horizon) for member in policy.members], policy.weights)
-    return Randomised(policy.probabilities[:horizon], policy.states, policy.actions)
+    tables = (member.probabilities[:horizon] for member in policy.members)
+    return Mixture([Randomised(t, policy.states, policy.actions) for t in tables], policy.weights)

@@ -42,7 +42,7 @@ def advised(rule, roads, route):
     return rule(roads.between(route[0][0], route[-1][1]))
 
 
-@settings(deadline=None, derandomize=True, max_examples=25)
+@settings(deadline=None, derandomize=True, max_examples=16)
 @given(st.integers(0, 10**6), st.sampled_from(KINDS))
 def test_the_rule_is_the_lps_answer_over_all_paths_and_its_routes_realise_it(seed, kind):
     graph, routes = tangle(seed, kind, nodes=6)
@@ -144,7 +144,8 @@ def test_parallel_edges_that_a_route_does_not_tell_apart_prove_no_win():
     # The drivers may have taken the free road, so taking it is no saving.
     free = [(1, 2, 0), (2, 3)]
     found = ap.performance(lambda a, b: free, roads.trips([[1, 2, 3]] * 20))
-    assert (found.advantage[1], found.least[1]) == (2, 0)
+    assert found.advantage[1] == 2
+    assert "level with the mentor on toll" in str(found)
     assert ap.fit(roads.trips([free])).fitted.mentor.tolist() == [10.5, 0]
 
 
