@@ -23,6 +23,7 @@ from apprentice.mdp.alignment import as_policy
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import Step
 from apprentice.mdp.model import MDP
+from apprentice.mdp.names import with_names
 from apprentice.mdp.policies import Policy
 from apprentice.mdp.table import from_table
 from apprentice.report import plot
@@ -68,6 +69,7 @@ __all__ = [
     "rollout",
     "to_networkx",
     "validate",
+    "with_names",
     "write_demos",
     "write_policy",
     "write_report",

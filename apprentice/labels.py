@@ -105,6 +105,8 @@ class Labels:
     """The number that stands for every value not listed, in a model that has such a state."""
     observe: Callable[[Any], Any] | None = None
     """Turns a raw observation into one of `values`."""
+    namer: Callable[[Any, Any], str | None] | None = None
+    """Gives words, or None, for one of `values` and, if that is an action, its state or None."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -118,6 +120,12 @@ class Labels:
     def show(self, number: int | np.integer) -> str:
         """The value as a message quotes it."""
         return repr(key(self[number]))
+
+    def name(self, number: int | np.integer, state: Any = None) -> str:
+        """In words, or else the plain value. An action's name may depend on the `state` value."""
+        value = self[number]
+        words = self.namer(value, state) if self.namer and number != self.default else None
+        return words or str(key(value))
 
     def find(self, value: Any) -> int:
         """The number of one of `values`, or −1."""

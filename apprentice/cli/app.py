@@ -56,7 +56,7 @@ def main() -> int:
     gc.freeze()
     with contextlib.suppress(OSError):  # `execute` has reported it
         out.close()
-    if status == INTERRUPTED:  # an abandoned solver may still be record, run, and crash a tidy exit
+    if status == INTERRUPTED:  # an abandoned solver may still be running, and crash a tidy exit
         os._exit(status)
     return status
 

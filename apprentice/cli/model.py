@@ -14,8 +14,11 @@ from apprentice.cli.expert import ExpertFlags
 from apprentice.cli.flags import Pairs, each, option
 from apprentice.cli.names import function, make_env
 from apprentice.cli.terminal import typed_arguments
+from apprentice.demos.layout import field_of as log_field
 from apprentice.gym.explorer import MAX_STEPS
-from apprentice.tables import has_table_suffix
+from apprentice.mdp.table import REQUIRED
+from apprentice.mdp.table import field_of as table_field
+from apprentice.tables import MissingColumns, has_table_suffix, read_table
 from apprentice.wording import parameter
 
 
@@ -54,6 +57,7 @@ class ModelFlags:
         elif self.start or expert.demos:  # a log shows its own starts, and is its own expert
             mdp = self._of_table(self.file)
         else:
+            _refuse_transitions(self.file)
             mdp = self._of_log(self.file)
         typed = {
             "arguments": list(typed_arguments.get()),
@@ -117,3 +121,16 @@ class ModelFlags:
                 )
             start = self.start and flags.value(self.start, "--start")
             return ap.from_gym(env, features, **self.timing, start=start)
+
+
+def _refuse_transitions(file: Path) -> None:
+    """A file with probabilities and no episodes is more likely a model than a log."""
+    try:
+        table = read_table(file, REQUIRED, lambda name: False, meaning=table_field)
+    except MissingColumns:
+        return
+    if "episode" not in map(log_field, table.header):
+        raise ValueError(
+            f"{file} has probabilities, and no episodes. If it is a table of transitions, add "
+            "--start STATE. If it is a log, rename that column."
+        )

@@ -1,5 +1,6 @@
 """From the names that a user types to envs and functions."""
 
+import functools
 import importlib
 import importlib.util
 import inspect
@@ -13,6 +14,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
 from apprentice.cli.collections import installed
+from apprentice.gym.old import as_env, original
 from apprentice.gym.stepping import Env
 
 
@@ -21,6 +23,8 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> Env:
     installed()  # collections register their envs as they load
     place, _, env_id = name.rpartition(":")
     maker = getattr(_module(place), env_id, None) if place else None
+    if callable(maker) and not (isinstance(maker, type) and issubclass(maker, gym.Env)):
+        maker = functools.partial(_adapted, maker)
     try:
         # Gymnasium's checker objects to vector rewards, and to states outside a declared space.
         env = gym.make(
@@ -37,10 +41,15 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> Env:
     except Exception as error:
         cause = str(error).partition(" was raised from the environment creator")[0]
         raise ValueError(f"Cannot make {name}: {type(error).__name__}: {cause}") from error
-    for key, parameter in inspect.signature(type(env.unwrapped)).parameters.items():
+    for key, parameter in inspect.signature(type(original(env))).parameters.items():
         if isinstance(parameter.default, bool) and isinstance(arguments.get(key), str):
             raise ValueError(f"--env-arg {key} takes true or false, not {arguments[key]!r}.")
     return env
+
+
+def _adapted(maker: Callable[..., Any], /, **arguments: Any) -> Env:
+    """Gymnasium refuses to make an env that was written for the old `gym`."""
+    return as_env(maker(**arguments))
 
 
 def default_arguments(name: str) -> Mapping[str, Any]:

@@ -1,24 +1,31 @@
 """What an environment says beside its transitions: its start, its mask and its features."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.envs.toy_text import TaxiEnv
 from scipy import sparse
 
 from apprentice.arrays import Mask
+from apprentice.gym.old import original
 from apprentice.gym.spaces import listed, member
 from apprentice.gym.stepping import Env
 from apprentice.labels import Labels, key
 from apprentice.mdp.features import FeatureFunction, Step, default_names, dense, reward_features
+from apprentice.mdp.names import takes
 from apprentice.mdp.start import start_vector
 from apprentice.wording import parameter
 
+NOT_A_STEP = ("state", "obs", "observation")
 
-class Numbers:
+log = logging.getLogger(__name__)
+
+
+class Numbering:
     """The number of each state or action, or −1, by a table's spelling of it."""
 
     def __init__(self, labels: Labels, space: spaces.Space[Any]) -> None:
@@ -58,13 +65,13 @@ def spelled(space: spaces.Space[Any], spelling: Any, kind: str) -> Any:
         ) from error
 
 
-def start_distribution(base: Any, start: Any, number: Numbers) -> Any:
+def start_distribution(base: Any, start: Any, number: Numbering) -> Any:
     """A distribution from a vector, a {state: probability} dict, or one state."""
     for name in ("initial_state_distrib", "initial_state_dist", "isd"):
         start = getattr(base, name, None) if start is None else start
     if start is None:
         raise ValueError(
-            f"{type(base).__name__} does not say where episodes start: it has no "
+            f"{type(original(base)).__name__} does not say where episodes start: it has no "
             f"`initial_state_distrib`. Pass {parameter('start')}, as one state, a "
             "{state: probability} dict, or a probability for each state."
         )
@@ -78,7 +85,7 @@ def start_distribution(base: Any, start: Any, number: Numbers) -> Any:
 
 def masks_bind(env: Env) -> bool:
     """Taxi's mask is only advice: its illegal moves are part of the task, and have a price."""
-    return not isinstance(env.unwrapped, TaxiEnv)
+    return all(kind.__name__ != "TaxiEnv" for kind in type(original(env)).__mro__)
 
 
 def action_mask(env: Env, states: Labels, actions: Labels) -> Mask:
@@ -95,7 +102,26 @@ def own_features(env: Env, features: Any) -> tuple[Any, Any]:
     """The features given, or else the env's own with their names."""
     if features is not None:
         return features, None
-    return getattr(env.unwrapped, "features", None), getattr(env.unwrapped, "feature_names", None)
+    own = getattr(env.unwrapped, "features", None)
+    written_for_us = hasattr(env.unwrapped, "outcomes")  # as a TabularEnv is
+    if own is not None and not written_for_us and not _are_ours(own):
+        log.info(
+            f"{type(original(env)).__name__}.features is neither a function of one step nor an "
+            "array of numbers, so the reward is used."
+        )
+        return None, None
+    return own, getattr(env.unwrapped, "feature_names", None)
+
+
+def _are_ours(features: Any) -> bool:
+    """The name is a common one: an env may have `features(state)`, or a list of their names."""
+    if callable(features):
+        if not takes(features, 1):
+            return False
+        return next(iter(inspect.signature(features).parameters)) not in NOT_A_STEP
+    if isinstance(features, list | tuple):
+        return bool(features) and isinstance(features[0], list | tuple | np.ndarray)
+    return len(getattr(features, "shape", ())) >= 2
 
 
 def feature_function(env: Env, features: Any, states: Labels | None = None) -> FeatureFunction:
@@ -116,8 +142,18 @@ def feature_function(env: Env, features: Any, states: Labels | None = None) -> F
         )
     names = default_names(table.shape[-1]) if names is None else names
 
-    def look_up(step: Step) -> dict[str, float]:
-        place = states.index(step.state), actions.index(step.action)
-        return dict(zip(names, table[place[: table.ndim - 1]], strict=True))
+    return _LookUp(table, names, states, actions)
 
-    return look_up
+
+@dataclass(frozen=True)
+class _LookUp:
+    """An array of features as a function. Unlike a closure, it can go to another process."""
+
+    table: np.ndarray
+    names: Sequence[str]
+    states: Labels
+    actions: Labels
+
+    def __call__(self, step: Step) -> dict[str, float]:
+        place = self.states.index(step.state), self.actions.index(step.action)
+        return dict(zip(self.names, self.table[place[: self.table.ndim - 1]], strict=True))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from apprentice.gym.old import as_env
+from apprentice.gym.starts import check_start
 from apprentice.gym.stepping import Env
 from apprentice.gym.tables import read_table
 from apprentice.gym.wrappers import check_wrappers
@@ -20,11 +21,17 @@ def from_gym(
 ) -> MDP:
     """The model of an env with a table: `P`, or seals-style arrays.
 
-    `features` is a function of a `Step`, or an (S, n) or (S, A, n) array. Without it, the env's own
-    `features` are used, or else its reward. `start` replaces the env's start distribution: one
-    state, a {state: probability} dict, or a probability for each state.
+    A wrapper or a `reset` that makes the table false raises ValueError. They are tried on a copy,
+    so the env itself is never stepped.
 
-    A wrapper that makes the table false raises ValueError. The env itself is never stepped.
+    Args:
+        env: a Gymnasium env, or one written for the old `gym`.
+        features: a function of a `Step`, or an (S, n) or (S, A, n) array. By default, the env's
+            own `features`, or else its reward.
+        discount: from 0 to 1.
+        horizon: the number of steps, if it is limited.
+        start: in place of the env's own: one state, a {state: probability} dict, or a probability
+            for each state.
     """
     env = as_env(env)
     base: Any = env.unwrapped
@@ -36,4 +43,6 @@ def from_gym(
         )
     mdp = read_table(env, features, discount, horizon, start)
     check_wrappers(env, mdp, own_start=start is None)
+    if start is None:
+        check_start(env, mdp)
     return mdp

@@ -58,6 +58,11 @@ class OldEnv(gym.Env[Any, Any]):
             raise AttributeError(name)
         return getattr(self.old_base, name)
 
+    @property
+    def unknown_wrappers(self) -> list[str]:
+        names = (type(wrapper).__name__ for wrapper in self.old_wrappers)
+        return [name for name in names if name not in HARMLESS]
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:

@@ -2,14 +2,17 @@
 
 import dataclasses
 import json
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
 
+from apprentice.gym import toy_text
 from apprentice.gym.stepping import Env, Options, time_limit
 from apprentice.mdp.model import MDP
+from apprentice.mdp.names import takes, with_names
 
 
 def described(mdp: MDP, env: Env, features: Any, options: Options = None) -> MDP:
@@ -17,7 +20,27 @@ def described(mdp: MDP, env: Env, features: Any, options: Options = None) -> MDP
     found = {**mdp.origin, **origin(env)}
     if options is not None:
         found["options"], found["unsaved_options"] = _as_json(options)
-    return dataclasses.replace(mdp, origin=found)
+    mdp = dataclasses.replace(mdp, origin=found)
+    states = own_names(env, "state_names")
+    actions = own_names(env, "action_names")
+    if mdp.states.observe:  # the states are then the user's own, which the env cannot name
+        states = None
+        if callable(actions) and takes(actions, 2):
+            actions = None
+    # Meanings go with the features: a function may carry its own.
+    meanings = getattr(env.unwrapped if features is None else features, "meanings", None)
+    for words in ({"states": states}, {"actions": actions}, {"meanings": meanings}):
+        try:
+            mdp = with_names(mdp, **words)
+        except ValueError as error:  # the attribute may be there for another purpose
+            warnings.warn(f"Some of the env's own names are not used. {error}", stacklevel=1)
+    return mdp
+
+
+def own_names(env: Env, name: str) -> Any:
+    """The env's `state_names` or `action_names`, or ours for one of Gymnasium's envs, or None."""
+    own = getattr(env.unwrapped, name, None)
+    return toy_text.names(env.unwrapped).get(name) if own is None else own
 
 
 def origin(env: Env) -> dict[str, Any]:
@@ -46,13 +69,13 @@ def _as_json(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     saved, unsaved = {}, []
     for name, value in arguments.items():
         try:
-            saved[name] = json.loads(json.dumps(value, allow_nan=False, default=_plain))
+            saved[name] = json.loads(json.dumps(value, allow_nan=False, default=_arrays))
         except (TypeError, ValueError):
             unsaved.append(name)
     return saved, unsaved
 
 
-def _plain(value: Any) -> Any:
+def _arrays(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise TypeError(value)

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from apprentice.arrays import Vector
 from apprentice.gym.attributes import (
-    Numbers,
+    Numbering,
     action_mask,
     feature_function,
     own_features,
@@ -62,7 +62,7 @@ def _from_lists(env: Env, features: Any, start: Any, **timing: Any) -> MDP:
     else:  # A space can be far larger than its table.
         states = Labels([spelled(space, state, "state") for state in base.P], "state")
     check_size(len(states), len(actions))
-    state_number, action_number = Numbers(states, space), Numbers(actions, base.action_space)
+    state_number, action_number = Numbering(states, space), Numbering(actions, base.action_space)
     outcomes, allowed = [], np.zeros((len(states), len(actions)), dtype=bool)
     for s, row in state_number.entries(base.P, "P"):
         place = f"P[{states.show(s)}]"
@@ -116,7 +116,7 @@ def _from_matrix(env: Env, features: Any, start: Any, **timing: Any) -> MDP:
     ends = np.zeros(len(states), dtype=bool)
     if callable(getattr(base, "terminal", None)):  # seals: terminal(state, steps taken)
         ends[:] = [base.terminal(state, 0) for state in range(len(states))]
-    given = start_distribution(base, start, Numbers(states, space))
+    given = start_distribution(base, start, Numbering(states, space))
     allowed = action_mask(env, states, actions)
     shared: dict[str, Any] = {"allowed": allowed, "action_first": False}
     if table is not None and not callable(table) and not ends.any():

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from apprentice.gym.checker import Trial
+from apprentice.gym.old import OldEnv, original
 from apprentice.gym.stepping import Env, frozen, layers
 from apprentice.labels import key
 from apprentice.mdp.features import Step
@@ -25,7 +26,16 @@ HARMLESS = (
     wrappers.RecordEpisodeStatistics,
     wrappers.TimeLimit,
 )
-SHARED = "P", "transition_matrix", "reward_matrix", "features", "observation_space", "spec"
+SHARED = (
+    "P",
+    "features",
+    "initial_state_dist",
+    "observation_matrix",
+    "observation_space",
+    "reward_matrix",
+    "spec",
+    "transition_matrix",
+)
 """Large, and only read, so a copy of the env shares them."""
 ROUND, MAX_ROUNDS = 2_000, 25
 FALSE_ALARM = 1e-9
@@ -33,10 +43,15 @@ FALSE_ALARM = 1e-9
 
 def check_wrappers(env: Env, mdp: MDP, own_start: bool) -> None:
     """Try unknown wrappers on a copy of the env, and refuse the model if they change anything."""
+    if isinstance(env.unwrapped, OldEnv) and (unknown := env.unwrapped.unknown_wrappers):
+        raise ValueError(
+            f"The old gym wrapper {unknown[0]} may make the env's table false. Estimate the "
+            f"wrapped env with {parameter('explore')} or, if it is harmless, pass env.unwrapped."
+        )
     suspects = ", ".join(type(layer).__name__ for layer in layers(env)[:-1] if _suspect(layer))
     if not suspects:
         return
-    twin = _twin(env)
+    twin = twin_of(env)
     trial, spy = Trial(twin, mdp, seed=0, own_start=own_start), _Spy(twin)
     trial.run(spy.watch(trial.explorer.walk(ROUND, steer=False)))
     for _ in range(MAX_ROUNDS):
@@ -122,13 +137,13 @@ class _Spy:
         return None
 
 
-def _twin(env: Env) -> Env:
+def twin_of(env: Env) -> Env:
     """A copy to step, which leaves the user's episode, seed and logs as they are.
 
     It is made attribute by attribute, since `deepcopy` rebuilds some envs from their arguments,
     and fails on others for the sake of one open file.
     """
-    base = env.unwrapped
+    base = original(env)
     memo: dict[int, Any] = {
         id(value): value for name, value in vars(base).items() if name in SHARED
     }
@@ -139,9 +154,9 @@ def _twin(env: Env) -> Env:
         twin = memo[id(layer)] = object.__new__(type(layer))
         for name, value in vars(layer).items():
             vars(twin)[name] = _copied(value, memo)
-    if base.render_mode == "human":
-        memo[id(base)].render_mode = None
     outermost: Env = memo[id(env)]
+    if getattr(base, "render_mode", None) == "human":
+        original(outermost).render_mode = None
     return outermost
 
 

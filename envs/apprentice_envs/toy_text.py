@@ -3,7 +3,7 @@
 Larger is better, so a cost counts −1 each time that it is paid.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
@@ -16,44 +16,56 @@ NAMES = ("FrozenLake", "FrozenLake8x8", "Taxi", "CliffWalking", "CliffWalkingSli
 NOISE = 0.1
 
 
-def frozen_lake(env: FrozenLakeEnv) -> FeatureFunction:
-    """`goal` is 1 on arrival, and `safety` −1 on falling into a hole."""
-    # From the map, since `reward_schedule` can make the rewards anything.
-    tiles = np.asarray(env.desc)
-    goals, holes = (set(np.flatnonzero(tiles == tile).tolist()) for tile in (b"G", b"H"))
+# These are classes, not closures, so that a result can go to another process with them.
 
-    def features(step: Any) -> dict[str, float]:
+
+class LakeFeatures:
+    meanings: ClassVar = {"goal": "1 on reaching the goal", "safety": "−1 on falling into a hole"}
+
+    def __init__(self, env: FrozenLakeEnv) -> None:
+        # From the map, since `reward_schedule` can make the rewards anything.
+        tiles = np.asarray(env.desc)
+        self.goals = set(np.flatnonzero(tiles == b"G").tolist())
+        self.holes = set(np.flatnonzero(tiles == b"H").tolist())
+
+    def __call__(self, step: Any) -> dict[str, float]:
         return {
-            "goal": 1.0 if step.next_state in goals else 0.0,
-            "safety": -1.0 if step.next_state in holes else 0.0,
+            "goal": 1.0 if step.next_state in self.goals else 0.0,
+            "safety": -1.0 if step.next_state in self.holes else 0.0,
         }
 
-    return features
 
-
-def taxi(step: Any) -> dict[str, float]:
-    """`delivery` is 1 on arrival, `fuel` −1 a move, `legality` −1 a wrong pick-up or drop-off."""
-    return {
-        "delivery": 1.0 if step.terminated else 0.0,
-        "fuel": -1.0 if step.action < 4 else 0.0,
-        "legality": -1.0 if step.reward == -10 else 0.0,
+class TaxiFeatures:
+    meanings: ClassVar = {
+        "delivery": "1 on delivering the passenger",
+        "fuel": "−1 for each move",
+        "legality": "−1 for each wrong pick-up or drop-off",
     }
 
+    def __call__(self, step: Any) -> dict[str, float]:
+        return {
+            "delivery": 1.0 if step.terminated else 0.0,
+            "fuel": -1.0 if step.action < 4 else 0.0,
+            "legality": -1.0 if step.reward == -10 else 0.0,
+        }
 
-def cliff_walking(step: Any) -> dict[str, float]:
-    """`safety` is −1 a fall, and `speed` −1 a step."""
-    return {"safety": -1.0 if step.reward == -100 else 0.0, "speed": -1.0}
+
+class CliffFeatures:
+    meanings: ClassVar = {"safety": "−1 for each fall off the cliff", "speed": "−1 for each step"}
+
+    def __call__(self, step: Any) -> dict[str, float]:
+        return {"safety": -1.0 if step.reward == -100 else 0.0, "speed": -1.0}
 
 
 def features(env: AnyEnv) -> FeatureFunction | None:
     """The feature function of an unwrapped toy-text env, and None for any other env."""
     match env:
         case FrozenLakeEnv():
-            return frozen_lake(env)
+            return LakeFeatures(env)
         case TaxiEnv():
-            return taxi
+            return TaxiFeatures()
         case CliffWalkingEnv():
-            return cliff_walking
+            return CliffFeatures()
     return None
 
 

@@ -1,5 +1,7 @@
 """The gridworld's dynamics, features and true reward, built with array operations alone."""
 
+from functools import partial
+from itertools import product
 from numbers import Integral, Real
 
 import numpy as np
@@ -30,6 +32,7 @@ class GridworldEnv(FiniteEnv):
     """
 
     moves = MOVES
+    action_names = ("go up", "go right", "go down", "go left")
     grid_shape: tuple[int, int]
     region_size: int
     transition_matrix: csr_array
@@ -66,6 +69,15 @@ class GridworldEnv(FiniteEnv):
             shape=(states, bands * bands),
         )
         self.feature_names = tuple(f"region_{i}_{j}" for i in range(bands) for j in range(bands))
+        self.state_names = partial(cell_name, size)
+        spans = [
+            f"{low} to {min(low + region_size, size) - 1}" for low in range(0, size, region_size)
+        ]
+        places = (f"rows {rows}, columns {columns}" for rows, columns in product(spans, spans))
+        self.meanings = {
+            name: f"1 for each step in {place}"
+            for name, place in zip(self.feature_names, places, strict=True)
+        }
         self.true_weights = sparse_weights(bands * bands, np.random.default_rng(seed))
         self.reward_matrix = self.true_weights[region]
 
@@ -88,6 +100,10 @@ class GridworldEnv(FiniteEnv):
 
     def _text(self) -> str:
         return render.text(self.reward_matrix.reshape(self.grid_shape), self.state)
+
+
+def cell_name(size: int, state: int) -> str:
+    return f"row {state // size}, column {state % size}"
 
 
 def transitions(size: int, noise: float) -> csr_array:

@@ -1,10 +1,12 @@
 """The driving game as a Gymnasium environment with a table."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from apprentice_envs.finite import Expert, FiniteEnv, Image
-from apprentice_envs.highway import drivers, render
-from apprentice_envs.highway.rules import ACTIONS, ADVANCE, SCENES, Scene, successors
+from apprentice_envs.highway import drivers, names, render
+from apprentice_envs.highway.rules import ACTIONS, ADVANCE, SCENES, STAY, Scene, successors
 
 Outcome = tuple[float, int, float, bool]
 
@@ -19,6 +21,15 @@ class HighwayEnv(FiniteEnv):
     """
 
     feature_names = ("speed", "collision", "off_road")
+    meanings: ClassVar = {
+        "speed": "0.5, 0.75 or 1 for each step at slow, medium or fast speed",
+        "collision": "0.5 for each step with no collision",
+        "off_road": "0.5 for each step on the road",
+    }
+    state_names = staticmethod(names.state)
+    action_names = staticmethod(names.action)
+    noop = STAY
+    """What happens while a person at the keyboard presses nothing."""
 
     def __init__(self, render_mode: str | None = None) -> None:
         super().__init__(len(SCENES), len(ACTIONS), render_mode)

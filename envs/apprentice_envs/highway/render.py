@@ -4,7 +4,8 @@ import numpy as np
 
 from apprentice_envs.canvas import Colour, box, disc
 from apprentice_envs.finite import Image
-from apprentice_envs.highway.rules import FAST, LANES, LENGTH, MEDIUM, OUR_Y, SLOW, WIDTH, XS, Scene
+from apprentice_envs.highway.names import SPEEDS
+from apprentice_envs.highway.rules import LANES, LENGTH, OUR_Y, WIDTH, XS, Scene
 
 SCALE = 2  # pixels to one unit of the game
 VIEW_LEFT, VIEW_WIDTH, VIEW_HEIGHT = 82, 136, 200
@@ -89,7 +90,7 @@ def text(scene: Scene) -> str:
         if right is not None and rear is not None:
             body = (abs(x - right + WIDTH / 2) < WIDTH / 2) & (y > rear - LENGTH) & (y < rear)
             marks[body] = np.where(marks[body] == "o", "X", mark)
-    speed = {SLOW: "slow", MEDIUM: "medium", FAST: "fast"}[scene.speed]
+    speed = SPEEDS[scene.speed]
     status = ["start" if scene.y is None else speed]
     status += ["collision"] * scene.colliding + ["off-road"] * scene.off_road
     return "\n".join([*map("".join, marks), ", ".join(status)]) + "\n"
