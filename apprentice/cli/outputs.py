@@ -19,6 +19,9 @@ class OutputFlags:
     policy_table: Annotated[
         Path | None, option("FILE", "Write the policy here, as a table of states and actions.")
     ] = None
+    changes: Annotated[
+        int, option("N", "List this many changes from the expert's practice.", min=0)
+    ] = 0
 
     def check(self, inputs: Iterable[Path | None]) -> None:
         flags.check_outputs(
@@ -33,6 +36,10 @@ class OutputFlags:
         writers: list[tuple[Path | None, Callable[[Path], object]]] = [
             (self.out, result.save),
             (self.report, lambda path: ap.write_report(result, path)),
-            (self.policy_table, lambda path: ap.write_policy(result.stationary, path)),
+            (self.policy_table, lambda path: ap.write_policy(result, path)),
         ]
-        return Answer(str(result), summary(result.comparison)).after_writing(*writers)
+        text, data = str(result), summary(result.comparison)
+        if self.changes and (found := result.details.changes()):
+            text += f"\n\n{found.text(result.feature_names, self.changes)}"
+            data["changes"] = result.changes().head(self.changes).to_dict("records")
+        return Answer(text, data).after_writing(*writers)

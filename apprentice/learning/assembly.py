@@ -1,8 +1,11 @@
 """A learned policy, with all that is known of it, as a result."""
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
 
 from apprentice.estimation.measured import Measured
+from apprentice.estimation.steps import Steps, locate
 from apprentice.game.criterion import Criterion
 from apprentice.learning.details import details
 from apprentice.learning.evidence import Sample, gather
@@ -25,7 +28,15 @@ def assemble(
     """`samples` has an entry for each of the criterion's targets. Nothing slow is done yet."""
     evidence = Lazy(gather, mdp, policy, samples, run.apprentice - criterion.target)
     comparison = Comparison(mdp.feature_names, criterion, run, evidence, measured)
-    steps = samples[0].steps if len(samples) == 1 and samples[0] else None
+    steps = pooled(samples)
     origin = {"env": None, "kwargs": {}, "max_episode_steps": None, **mdp.origin}
     origin |= {"discount": mdp.discount, "horizon": mdp.horizon}
     return Result(policy, comparison, details(mdp, policy, comparison, steps), origin)
+
+
+def pooled(samples: Sequence[Sample | None]) -> Steps | None:
+    """All the recorded steps, as the practice that a policy departs from."""
+    logs = [sample for sample in samples if sample]
+    if len(logs) > 1:
+        return locate(logs[0].steps.mdp, reduce(operator.add, (log.demos for log in logs)))
+    return logs[0].steps if logs else None

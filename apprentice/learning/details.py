@@ -5,14 +5,17 @@ from itertools import combinations
 
 import numpy as np
 
-from apprentice.arrays import Vector
+from apprentice.arrays import Mask, Vector
 from apprentice.estimation.steps import Steps
+from apprentice.learning.changes import changes, choices_on_recorded_visits
 from apprentice.learning.frontier import frontier
 from apprentice.learning.maps import maps
 from apprentice.learning.matrix import PolicyMatrix
+from apprentice.learning.practice import reached, worth
 from apprentice.mdp.features import Step, dense
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture, Randomised
+from apprentice.results.changes import Changes
 from apprentice.results.comparison import Comparison
 from apprentice.results.details import Departures, Details, Frontier, Members, Pair
 from apprentice.results.lazy import Lazy
@@ -29,8 +32,11 @@ LARGE, FEW_PLANS = 200_000, 8
 def details(mdp: MDP, policy: Mixture, comparison: Comparison, steps: Steps | None) -> Details:
     """`steps` are the recorded steps that the pictures set beside the policy, if there are any."""
     table = Lazy(_stationary, mdp, policy)
+    visited = Lazy(reached, mdp, policy)
     return Details(
         table,
+        visited,
+        Lazy(_changes, steps, table, visited, comparison),
         Lazy(members, mdp, policy, comparison.run.apprentice),
         Lazy(_departures, steps, table),
         Lazy(maps, mdp, table, steps),
@@ -69,15 +75,20 @@ def _stationary(mdp: MDP, policy: Mixture) -> Randomised:
     return stationary(mdp, policy)
 
 
+def _changes(
+    steps: Steps | None, policy: Lazy[Randomised], visited: Lazy[Mask], comparison: Comparison
+) -> Changes | None:
+    if steps is None:
+        return None
+    run = comparison.run
+    weights, size = worth(steps.mdp, comparison.criterion, run.weights, run.apprentice)
+    return changes(steps, policy(), visited(), weights, size)
+
+
 def _departures(steps: Steps | None, policy: Lazy[Randomised]) -> Departures | None:
     if steps is None:
         return None
-    shape = steps.mdp.allowed.shape
-    expert = np.bincount(steps.pair, minlength=steps.mdp.allowed.size).astype(float).reshape(shape)
-    table = policy().probabilities.reshape(-1, *shape)
-    place = steps.time % len(table) * len(expert) + steps.state
-    visits = np.bincount(place, minlength=len(table) * len(expert)).reshape(len(table), -1)
-    apprentice = np.einsum("ts,tsa->sa", visits, table)
+    expert, apprentice = choices_on_recorded_visits(steps, policy())
     changed = Departures(np.arange(len(expert)), expert, apprentice).changed
     most = (-changed).argsort(kind="stable")[:MOST_DEPARTURES]
     most = most[changed[most] > 1e-6]

@@ -5,22 +5,29 @@ from apprentice.mdp.alignment import as_policy
 from apprentice.mdp.forms import PolicyLike
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Policy
+from apprentice.results.result import Result
 from apprentice.tables import Column, write_table
 
 
-def write_policy(policy: PolicyLike, path: File, *, mdp: MDP | None = None) -> None:
+def write_policy(policy: PolicyLike | Result, path: File, *, mdp: MDP | None = None) -> None:
     """Save the table of `policy.to_frame()` to a `path` in .csv, .tsv, .jsonl or .parquet.
 
-    With an `mdp` to list the states, `policy` may be in any form that `as_policy` takes.
+    With an `mdp` to list the states, `policy` may be in any form that `as_policy` takes. A result
+    gives its stationary policy, with a column that says whether it ever `reached` the state.
     """
+    reached = None
+    if isinstance(policy, Result):
+        policy, reached = policy.stationary, policy.details.reached()
     if mdp is not None:
         policy = as_policy(mdp, policy)
     if not isinstance(policy, Policy):
         raise TypeError(
-            f"Expected a policy, not {type(policy).__name__}. From a result, pass "
-            "result.stationary or result.policy. With a table or a function, pass `mdp` too."
+            f"Expected a policy, not {type(policy).__name__}. "
+            "With a table or a function, pass `mdp` too."
         )
     columns = policy._columns()
+    if reached is not None:
+        columns["reached"] = reached[columns["state"]]
     for name, labels in (("state", policy.states), ("action", policy.actions)):
         columns[name] = Column(columns[name], labels.values)
     write_table(path, columns)

@@ -10,6 +10,7 @@ import numpy as np
 from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.mdp.features import FeatureFunction
 from apprentice.mdp.policies import Randomised
+from apprentice.results.changes import Changes
 from apprentice.results.lazy import Lazy
 from apprentice.stored import Stored
 
@@ -68,6 +69,9 @@ class Details:
     """Each part can take as long as learning did, so none is found before it is needed."""
 
     stationary: Lazy[Randomised]
+    reached: Lazy[Mask | None]
+    """The states that the policy can be in. Format 1 lacks this, and the changes."""
+    changes: Lazy[Changes | None]
     members: Lazy[Members]
     departures: Lazy[Departures | None]
     maps: Lazy[Maps | None]

@@ -9,6 +9,7 @@ from apprentice.estimation.measured import HELD_OUT, ROLLOUTS, Measured
 from apprentice.game.criterion import Criterion
 from apprentice.labels import Labels
 from apprentice.mdp.policies import Deterministic, Member, Mixture, Randomised
+from apprentice.results.changes import Changes
 from apprentice.results.comparison import Comparison
 from apprentice.results.details import (
     Departures,
@@ -27,6 +28,7 @@ from apprentice.results.saved_labels import pack, unpack
 from apprentice.stored import Store, Stored, as_json, require
 
 KIND = "result"
+REACHED = "policy/reached"
 T = TypeVar("T")
 Parts = tuple[Mixture, Comparison, Details, dict[str, Any]]
 
@@ -54,6 +56,8 @@ def write(
         table = member.choices if isinstance(member, Deterministic) else member.probabilities
         store.arrays[f"members/{i}"] = table
     store.arrays["policy/stationary"] = details.stationary().probabilities
+    if (reached := details.reached()) is not None:
+        store.arrays[REACHED] = reached
 
     evidence = comparison.evidence
     parts = {
@@ -62,6 +66,7 @@ def write(
         "limit": evidence.limit,
         "measured": comparison.measured,
         "policy": details.members(),
+        "changes": details.changes(),
         "departures": details.departures(),
         "maps": details.maps(),
     } | {_log_folder(i): log for i, log in enumerate(evidence.logs)}
@@ -96,6 +101,10 @@ def read(data: dict[str, Any], arrays: archive.Arrays, state: Callable[[Any], An
     frontiers = _frontiers(store)
     details = Details(
         Lazy.of(stationary),
+        Lazy.of(
+            store.array(REACHED, Stored("states", holds="flags")) if REACHED in arrays else None
+        ),
+        Lazy.of(_optional(store, "changes", Changes)),
         Lazy.of(store.get("policy", Members)),
         Lazy.of(_optional(store, "departures", Departures)),
         Lazy.of(_optional(store, "maps", Maps) if shape else None),

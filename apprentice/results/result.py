@@ -47,6 +47,17 @@ class Result:
         """The printed table, with a row for each feature. `error` and `at_least` are at 95%."""
         return display.frame(self.comparison)
 
+    def changes(self) -> "pd.DataFrame":
+        """What the policy does differently from the expert, in words, by falling gain.
+
+        A row has `where` and `do`, the gain on up to four features as the model predicts it, and
+        the `share` of the recorded steps that it alters. Runs of neighbouring states are joined.
+        States that the policy never reaches, and actions that are just as good, are left out.
+        """
+        if (found := self.details.changes()) is None:
+            raise ValueError("There are no recorded actions to compare with. Learn from a log.")
+        return found.frame(self.feature_names)
+
     def save(self, path: File) -> None:
         """Write a file that `ap.load` reads back, to act, print and report with no model."""
         file.write(path, self.policy, self.comparison, self.details, self.origin)

@@ -57,5 +57,5 @@ def plain(number: float, digits: int = 4) -> str:
     return f"{float(short):,.0f}" if "e+" in short and abs(number) < 1e9 else short
 
 
-def signed(number: float) -> str:
-    return f"+{plain(number)}" if number > 0 else plain(number + 0.0)
+def signed(number: float, digits: int = 4) -> str:
+    return f"+{plain(number, digits)}" if number > 0 else plain(number + 0.0, digits)

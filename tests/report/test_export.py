@@ -51,8 +51,8 @@ def test_following_a_table_gives_the_results_expectations(horizon, tmp_path):
 
 def test_refusals(monkeypatch, tmp_path):
     result = ap.learn(random_mdp(1))
-    with pytest.raises(TypeError, match=r"result\.stationary"):
-        ap.write_policy(result, tmp_path / "policy.csv")
+    with pytest.raises(TypeError, match="Expected a policy"):
+        ap.write_policy([0, 1], tmp_path / "policy.csv")
     monkeypatch.setattr(policies, "MAX_ROWS", 5)
     for policy in result.policy, result.stationary:
         with pytest.raises(ValueError, match="past the limit of 5"):

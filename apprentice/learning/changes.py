@@ -1,0 +1,140 @@
+"""The policy's changes from the expert's practice, and what each gains.
+
+By the performance difference lemma (Kakade and Langford 2002), the policy's advantage is the
+expert's expected sum of γᵗ (V(sₜ) − Q(sₜ, aₜ)), with the policy's own V and Q. A state's share of
+that sum is what changing it gains.
+"""
+
+import re
+
+import numpy as np
+
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.estimation.steps import Steps
+from apprentice.labels import Labels
+from apprentice.mdp.model import MDP
+from apprentice.mdp.policies import Randomised
+from apprentice.results.changes import Changes
+from apprentice.solvers.values import policy_values
+from apprentice.wording import percent
+
+MOST_CHANGES, MOST_FEATURES = 1_000, 4
+ALWAYS = 0.995
+"""An action at least this likely is spoken of as certain."""
+TIE = 1e-7
+"""An action that loses under this share of the values' spread is as good as the policy's."""
+
+
+def changes(
+    steps: Steps, policy: Randomised, reached: Mask, weights: Vector, size: Vector
+) -> Changes:
+    """Those in recorded states that the policy reaches, ordered by `weights`·gain.
+
+    Gains are given for the few features that weigh most, each for its `size`.
+    """
+    mdp = steps.mdp
+    features = np.sort((-weights * size).argsort(kind="stable")[:MOST_FEATURES])
+    directions = [weights, *(np.eye(1, mdp.n_features, i)[0] for i in features)]
+    gains = np.column_stack([_gains(steps, policy, direction) for direction in directions])
+    recorded, taken = choices_on_recorded_visits(steps, policy)
+    altered = abs(recorded - taken).sum(axis=1) / 2
+    changed = reached & (altered > 1e-6) & gains.any(axis=1)
+
+    run = _runs(mdp, policy, taken)
+    listed = np.unique(run[changed])
+    row = listed.searchsorted(run[changed])
+
+    def pooled(by_state: Matrix) -> Matrix:
+        total = np.zeros((len(listed), *by_state.shape[1:]))
+        np.add.at(total, row, by_state[changed])
+        return total
+
+    gains, recorded, taken, altered = map(pooled, (gains, recorded, taken, altered))
+    order = (-gains[:, 0]).argsort(kind="stable")[:MOST_CHANGES]
+    states = np.flatnonzero(changed)
+    return Changes(
+        where=tuple(_where(mdp.states, states[row == k], run) for k in order),
+        what=tuple(_what(mdp, states[row.searchsorted(k)], recorded[k], taken[k]) for k in order),
+        features=features,
+        gains=gains[order, 1:],
+        shares=altered[order] / len(steps.state),
+        more=len(listed) - len(order),
+    )
+
+
+def choices_on_recorded_visits(steps: Steps, policy: Randomised) -> tuple[Matrix, Matrix]:
+    """How often each pair was recorded, and how often the policy would take it on those visits."""
+    shape = steps.mdp.allowed.shape
+    recorded = np.bincount(steps.pair, minlength=steps.mdp.allowed.size).astype(float)
+    table = policy.probabilities.reshape(-1, *shape)
+    place = steps.time % len(table) * shape[0] + steps.state
+    visits = np.bincount(place, minlength=len(table) * shape[0]).reshape(len(table), -1)
+    return recorded.reshape(shape), np.einsum("ts,tsa->sa", visits, table)
+
+
+def _gains(steps: Steps, policy: Randomised, weights: Vector) -> Vector:
+    """For each state, the mean over episodes of Σ γᵗ (V(sₜ) − Q(sₜ, aₜ)) on the visits to it."""
+    mdp, reward = steps.mdp, steps.mdp.reward(weights)
+    values = np.atleast_2d(policy_values(mdp, policy, reward))
+    now = steps.time if mdp.horizon else np.zeros_like(steps.time)
+    cells, cell = np.unique(now * mdp.allowed.size + steps.pair, return_inverse=True)
+    time, pair = np.divmod(cells, mdp.allowed.size)
+    state, action = np.divmod(pair, mdp.n_actions)
+    moves = mdp.transitions[pair].tocoo()
+    onward = moves.data * values[time[moves.row] + bool(mdp.horizon), moves.col]
+    paid = np.broadcast_to(reward, mdp.allowed.shape)[state, action]
+    v = values[time, state]
+    lost = v - paid - mdp.discount * np.bincount(moves.row, onward, len(cells))
+    lost[~np.isfinite(lost)] = 0  # from there the policy never ends, so it never goes there
+    finite = v[np.isfinite(v)]
+    lost[abs(lost) <= TIE * np.ptp(finite) + 1e-11 * abs(finite).max()] = 0
+    weight = np.bincount(cell, steps.discounting().data) / len(steps.last)
+    return np.bincount(state, weight * lost, mdp.n_states).astype(np.float64)
+
+
+def _runs(mdp: MDP, policy: Randomised, taken: Matrix) -> Indices:
+    """A number for each state, shared by successive ones that a step links and that act alike."""
+    table = policy.probabilities.reshape(-1, *mdp.allowed.shape)[0].copy()
+    visited = taken.any(axis=1)
+    table[visited] = taken[visited] / taken[visited].sum(axis=1, keepdims=True)
+    action = np.where(table.max(axis=1) >= ALWAYS, table.argmax(axis=1), -1)
+    moves = mdp.transitions.tocoo()
+    here = moves.row // mdp.n_actions
+    linked = np.zeros(mdp.n_states, dtype=bool)  # to the state before
+    linked[np.maximum(here, moves.col)[abs(here - moves.col) == 1]] = True
+    return np.cumsum(~(linked & (action == np.roll(action, 1)) & (action >= 0)))
+
+
+def _where(labels: Labels, changed: Indices, run: Indices) -> str:
+    def name(state: int) -> str:
+        words = labels.name(state)
+        return f"state {words}" if _is_bare(words) else words
+
+    (whole,) = np.nonzero(run == run[changed[0]])
+    if whole[-1] == len(labels) - 1 - (labels.default is not None) and len(whole) > 2:
+        return f"from {name(whole[0])}" if whole[0] else "everywhere"
+    first, last = name(changed[0]), name(changed[-1])
+    return first if len(changed) == 1 else f"from {first} to {last}"
+
+
+def _what(mdp: MDP, state: int, recorded: Vector, taken: Vector) -> str:
+    def name(action: int | np.integer) -> str:
+        words = mdp.actions.name(action, mdp.states[state])
+        return f"take action {words}" if _is_bare(words) else words
+
+    recorded, taken = recorded / recorded.sum(), taken / taken.sum()
+    more, less = (taken - recorded).argmax(), (taken - recorded).argmin()
+    if taken[more] < ALWAYS:
+        return f"{name(more)} {percent(taken[more])} of the time, not {percent(recorded[more])}"
+    if recorded[more] > 0.5:
+        return f"always {name(more)}"
+    # "go east, not north"
+    new, old = name(more).split(), name(less).split()
+    while min(len(new), len(old)) > 1 and new[0] == old[0]:
+        new, old = new[1:], old[1:]
+    return f"{name(more)}, not {' '.join(old)}"
+
+
+def _is_bare(name: str) -> bool:
+    """Whether it is a number or a tuple, which does not say what it names."""
+    return bool(re.fullmatch(r"[-\d.e]*\d|\(.*\)", name))
