@@ -65,7 +65,7 @@ def _rule(method: str, training: Training, weights: Matrix, shares: Vector) -> R
 
 def _equilibrium(situations: Situations) -> exact.Equilibrium[Vector]:
     matrix = Weightings(situations.respond, situations.scale, situations.objectives.units)
-    return exact.solve(matrix, np.zeros(len(situations.objectives)))
+    return exact.leximin(matrix, situations.objectives.criterion.scaled())
 
 
 def _exact(situations: Situations) -> tuple[Matrix, Vector]:

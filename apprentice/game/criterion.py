@@ -1,13 +1,42 @@
 """What "better" means: the units, the target, and the weights that the adversary may play."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from apprentice.arrays import Matrix, Vector
+from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.game.rates import Rates, obeying, rates_of
+from apprentice.named import Named, units_of, vector_of
 from apprentice.stored import Stored
+from apprentice.wording import parameter
+
+
+class Constraints(NamedTuple):
+    """A criterion as a linear program: a row meets the floors, and has a margin of t or more, iff
+
+        row[objectives] − levels − ratesᵀλ ≥ t·slopes    for some λ ≥ 0.
+
+    This is the dual of the least w·advantage. Each λ trades one objective for another on paper, at
+    the worst rate that the user allows. The adversary has a weight for each constraint.
+    """
+
+    objectives: Indices
+    levels: Vector
+    units: Vector
+    is_floor: Mask
+    rates: Matrix
+    """A column for each constraint."""
+
+    @property
+    def slopes(self) -> Vector:
+        return np.where(self.is_floor, 0.0, self.units)
+
+    def total(self, weights: Vector, n: int) -> Vector:
+        """Weights on the constraints as weights on the `n` objectives."""
+        return np.asarray(np.bincount(self.objectives, weights, n), dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +46,39 @@ class Criterion:
     units: Annotated[Vector, Stored("features", least=math.ulp(0))]
     targets: Annotated[Matrix, Stored("experts", "features")]
     """A row for each expert to beat."""
+    floors: Annotated[Vector, Stored("features", least=-math.inf)] = field(
+        default_factory=lambda: np.empty(0)
+    )
+    """The least advantage over every expert that each objective may have, or −∞."""
+    rates: Annotated[Matrix, Stored("rates", "features")] = field(
+        default_factory=lambda: np.empty(0)
+    )
+    """The adversary's weights keep to rates·w ≥ 0. See `rates.py`."""
+
+    def __post_init__(self) -> None:
+        if not self.floors.size:
+            object.__setattr__(self, "floors", np.full(len(self.units), -np.inf))
+        if not self.rates.size:
+            object.__setattr__(self, "rates", np.empty((0, len(self.units))))
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[str],
+        kind: str,
+        targets: Matrix | None = None,
+        *,
+        units: Named | None = None,
+        floors: Mapping[str, float] | None = None,
+        rates: Rates | None = None,
+    ) -> "Criterion":
+        """From a user's arguments. `kind` is "feature" or "objective". The default target is 0."""
+        return cls(
+            units_of(units, names, kind),
+            np.zeros((1, len(names))) if targets is None else targets,
+            _floors_of(floors, names, kind),
+            rates_of(rates, names, kind),
+        )
 
     @property
     def target(self) -> Vector:
@@ -24,8 +86,23 @@ class Criterion:
         best: Vector = self.targets.max(axis=0)
         return best
 
+    @property
+    def floored(self) -> Mask:
+        return np.isfinite(self.floors)
+
+    @property
+    def rated(self) -> Mask:
+        """The objectives that some rate names."""
+        return np.asarray(self.rates.any(axis=0))
+
+    @property
+    def counted(self) -> Mask:
+        """The objectives in the margin: those with no floor or with a rate, or else all."""
+        counted = ~self.floored | self.rated
+        return counted if counted.any() else ~counted
+
     def margin(self, row: Vector) -> float:
-        """The worst advantage of this row, over all the experts."""
+        """The worst advantage of this row, over all the experts. Floors are not checked."""
         return self.worst(row - self.targets)
 
     def worst(self, advantages: Matrix) -> float:
@@ -33,4 +110,87 @@ class Criterion:
 
         `advantages` is one vector, or has a row for each expert.
         """
-        return float(np.min(advantages / self.units))
+        if not len(self.rates):
+            return float(np.min((advantages / self.units)[..., self.counted]))
+        return min(_weighed(self.weakest(each), each) for each in np.atleast_2d(advantages))
+
+    def weakest(self, advantage: Vector) -> Vector:
+        """The weights that give `worst` for one expert."""
+        scaled = advantage / self.units
+        alone = self.counted & ~self.rated
+        trials = [self._weakest_rated(scaled)] if len(self.rates) else []
+        if alone.any():
+            least = np.flatnonzero(alone)[scaled[alone].argmin()]
+            trials.append(np.eye(1, len(scaled), least)[0] / self.units)
+        return min(trials, key=lambda weights: _weighed(weights, advantage))
+
+    def allowed(self, weights: Vector) -> Vector:
+        """Weights that the adversary may play, near these, with w·units = 1."""
+        weights = obeying(self.rates, np.maximum(weights, 0) * self.counted)
+        if not weights.any():
+            weights = obeying(self.rates, self.counted / self.units)
+        return weights / float(weights @ self.units)
+
+    def scaled(self) -> "Criterion":
+        """The same criterion, for rows that are already divided by the units."""
+        units, rates = self.units, self.rates / self.units
+        rates = rates / rates.max(axis=1, keepdims=True)
+        return Criterion(np.ones(len(units)), self.targets / units, self.floors / units, rates)
+
+    def constraints(self) -> Constraints:
+        """One for each counted objective, or with rates, for each expert too. Floors come last."""
+        alone = np.flatnonzero(self.counted & ~self.rated)
+        rated, floored = np.flatnonzero(self.rated), np.flatnonzero(self.floored)
+        counted = np.concatenate([alone, np.tile(rated, len(self.targets))])
+        least = (self.target + self.floors)[floored]
+        rates = np.kron(np.eye(len(self.targets)), self.rates[:, rated])
+        objectives = np.concatenate([counted, floored])
+        return Constraints(
+            objectives,
+            np.concatenate([self.target[alone], self.targets[:, rated].ravel(), least]),
+            self.units[objectives],
+            np.arange(len(objectives)) >= len(counted),
+            np.pad(rates, [(0, 0), (len(alone), len(floored))]),
+        )
+
+    def _weakest_rated(self, scaled: Vector) -> Vector:
+        from scipy.optimize import linprog
+
+        rated, rates = self.rated, self.scaled().rates
+        cost = scaled[rated]
+        if (cost == -np.inf).any():  # any weight on it is the worst
+            return self.allowed(rated * (scaled == -np.inf) / self.units)
+        cost = np.minimum(cost, 1e9 * abs(cost[np.isfinite(cost)]).max(initial=1e-300))
+        found = linprog(
+            cost / (abs(cost).max() or 1) * 1e4,  # HiGHS's tolerances are absolute
+            A_ub=-rates[:, rated] / np.sqrt(-rates.min(axis=1, keepdims=True)),
+            b_ub=np.zeros(len(rates)),
+            A_eq=np.ones((1, len(cost))),
+            b_eq=[1],
+            options={"dual_feasibility_tolerance": 1e-10, "primal_feasibility_tolerance": 1e-10},
+        )
+        if found.status != 0:
+            raise ValueError(
+                f"No weights were found that keep to the rates ({found.message}). Give "
+                f"{parameter('units')} that bring the rates nearer to 1."
+            )
+        weights = np.zeros(len(scaled))
+        weights[rated] = found.x
+        return self.allowed(weights / self.units)
+
+
+def _weighed(weights: Vector, advantage: Vector) -> float:
+    """w·advantage, where a weight of 0 silences even an infinite advantage."""
+    return float(weights[weights > 0] @ advantage[weights > 0])
+
+
+def _floors_of(floors: Mapping[str, float] | None, names: Sequence[str], kind: str) -> Vector:
+    if floors is None:
+        return np.full(len(names), -np.inf)
+    if not hasattr(floors, "items"):
+        raise ValueError(f"{parameter('floors')} must be a dict, as in {{{names[0]!r}: 0}}.")
+    given = {str(name): floor for name, floor in floors.items()}
+    for name in given.keys() - set(names):
+        raise ValueError(f"{parameter('floors')} names {name!r}, but the {kind}s are {[*names]}.")
+    least = dict(zip(given, vector_of(given, list(given), "floors", kind), strict=True))
+    return np.array([least.get(name, -np.inf) for name in names])

@@ -1,8 +1,10 @@
 """The best mixture of the rows seen so far: a small LP, warm-started as rows arrive."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from apprentice.arrays import Mask, Matrix, Vector
+from apprentice.arrays import Matrix, Vector
 
 _OPTIONS = {
     "output_flag": False,
@@ -12,21 +14,39 @@ _OPTIONS = {
     "simplex_iteration_limit": 20_000,
     "small_matrix_value": 1e-12,
 }
+LARGEST_ENTRY = 1e4
+"""A row that pays a fine is shrunk to this many scales, or the LP would see nothing else."""
+
+
+class Goal(NamedTuple):
+    """Maximise t, with advantage ≥ floors + t·slopes. A slope of 0 holds an objective."""
+
+    slopes: Vector
+    floors: Vector
+
+    def reached(self, advantage: Vector) -> float:
+        free = self.slopes > 0
+        return float(((advantage - self.floors)[free] / self.slopes[free]).min())
+
+
+class Mix(NamedTuple):
+    shares: Vector
+    """Of the first rows. Any that came later have none."""
+    advantage: Vector
+    """After the best trades that the rates allow."""
+    dual: Vector
+    """The weights under which no known row beats it."""
 
 
 class Master:
-    """Maximise t over mixtures p, with p·rows ≥ t on the free objectives and ≥ a floor on the held.
+    """A basic solution mixes at most one row more than there are objectives."""
 
-    A basic solution mixes at most one row more than there are objectives.
-    """
-
-    def __init__(self, scale: Vector) -> None:
+    def __init__(self, scale: Vector, rates: Matrix) -> None:
         import highspy
 
         self.scale, n = scale, len(scale)
         self.rows: Matrix = np.empty((0, n))
-        self.free: Mask = np.ones(n, dtype=bool)
-        self.floors: Vector = np.zeros(n)
+        self._shrinks: list[float] = []
         self._optimal = highspy.HighsModelStatus.kOptimal
         self._lp = lp = highspy.Highs()
         for name, value in _OPTIONS.items():
@@ -36,41 +56,48 @@ class Master:
         none = np.empty(0, np.int32)
         lp.addRows(n, np.zeros(n), np.full(n, np.inf), 0, none, none, np.empty(0))
         lp.addRow(1, 1, 0, none, np.empty(0))
-        lp.addCol(-1, -np.inf, np.inf, n, self._constraints[:n], self._slopes())
+        # The columns are t, then a trade for each rate, then a share for each row.
+        lp.addCol(-1, -np.inf, np.inf, 0, none, np.empty(0))
+        spans = -(rates / scale).max(axis=1) * (rates / scale).min(axis=1)
+        self._trades = -rates / np.sqrt(spans)[:, None]
+        for trade in self._trades:
+            lp.addCol(0, 0, np.inf, n, self._constraints[:n], trade / scale)
 
     def add(self, row: Vector) -> None:
         self.rows = np.vstack([self.rows, row])
-        self._lp.addCol(
-            0, 0, np.inf, len(row) + 1, self._constraints, np.append(row / self.scale, 1)
-        )
+        column = np.append(row / self.scale, 1)
+        self._shrinks.append(min(1.0, LARGEST_ENTRY / float(abs(column).max())))
+        self._lp.addCol(0, 0, np.inf, len(column), self._constraints, column * self._shrinks[-1])
 
-    def hold(self, objectives: Mask, floors: Vector) -> None:
-        """From now on, keep these objectives at their floors, and raise the worst of the rest."""
-        self.free, self.floors = self.free & ~objectives, np.where(objectives, floors, self.floors)
-        bounds = self.floors / self.scale
-        for i, (slope, floor) in enumerate(zip(self._slopes(), bounds, strict=True)):
-            self._lp.changeCoeff(i, 0, slope)
+    def retire(self, index: int) -> None:
+        """Give this row no share from now on."""
+        self._lp.changeColBounds(1 + len(self._trades) + index, 0, 0)
+
+    def aim(self, goal: Goal) -> None:
+        # t is measured in the smallest free scale. HiGHS would drop a slope much below 1e-9.
+        slopes = goal.slopes / self.scale
+        slopes = np.maximum(slopes / slopes.max(), 1e-9) * (slopes > 0)
+        for i, (slope, floor) in enumerate(zip(slopes, goal.floors / self.scale, strict=True)):
+            self._lp.changeCoeff(i, 0, -slope)
             self._lp.changeRowBounds(i, floor, np.inf)
 
-    def solve(self) -> tuple[Vector, Vector] | None:
-        """The best mixture, and the weights under which no known row beats it.
-
-        None if rounding defeats the LP solver.
-        """
-        # The floors leave no room at all, so rounding can make the LP look infeasible.
+    def solve(self) -> Mix | None:
+        """None if rounding defeats the LP solver."""
+        # Held objectives leave no room at all, so rounding can make the LP look infeasible.
         for tolerance in (1e-10, 1e-9, 1e-8, 1e-7):
             self._lp.setOptionValue("primal_feasibility_tolerance", tolerance)
             self._lp.run()
             if self._lp.getModelStatus() == self._optimal:
-                solution = self._lp.getSolution()
-                mixture = np.array(solution.col_value[1:])
-                mixture[mixture < 1e-13] = 0
-                weights = np.maximum(solution.row_dual[:-1], 0) / self.scale
-                return mixture / mixture.sum(), weights / weights.sum()
+                return self._mix()
             self._lp.clearSolver()  # a warm start can fail where a cold one does not
         return None
 
-    def _slopes(self) -> Vector:
-        """The column of t, in the smallest free scale. HiGHS would drop a slope much below 1e-9."""
-        slopes: Vector = -np.maximum(self.scale[self.free].min() / self.scale, 1e-9) * self.free
-        return slopes
+    def _mix(self) -> Mix:
+        solution = self._lp.getSolution()
+        values = np.array(solution.col_value[1:])
+        values[values < 1e-13] = 0
+        trades, shares = np.split(values, [len(self._trades)])
+        shares = shares * self._shrinks
+        shares /= shares.sum()
+        advantage = np.einsum("j,ji->i", shares, self.rows) + trades @ self._trades
+        return Mix(shares, advantage, np.maximum(solution.row_dual[:-1], 0) / self.scale)

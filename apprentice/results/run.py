@@ -27,3 +27,8 @@ class Run:
     notes: tuple[str, ...]
     shortfall: Annotated[Vector | None, Stored("features", least=0, most=math.inf)] = None
     """If the method promises one: advantage ≥ best margin · units − shortfall, on each feature."""
+    prices: Annotated[Vector | None, Stored("features", least=0, most=math.inf)] = None
+    """The margin that each further unit of each feature's floor would cost. It is 0 for a floor
+    that does not bind, and ∞ for one that can go no higher."""
+    resolution: Annotated[Vector | None, Stored("features", least=0)] = None
+    """In the model, an advantage no larger than this, of either sign, is a tie."""

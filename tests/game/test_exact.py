@@ -5,8 +5,14 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog, nnls
 
 from apprentice.game import exact
+from apprentice.game.criterion import Criterion
 from apprentice.game.projection import project
 from tests.support import ExplicitMatrix, lp_leximin
+
+
+def solve(entries, target, **limits):
+    criterion = Criterion(np.ones(len(target)), target[None])
+    return exact.leximin(ExplicitMatrix(entries), criterion, **limits)
 
 
 @settings(deadline=None, derandomize=True, max_examples=100)
@@ -16,7 +22,7 @@ from tests.support import ExplicitMatrix, lp_leximin
 def test_leximin_of_an_explicit_matrix(seed, rows, n, ties):
     rng = np.random.default_rng(seed)
     entries = rng.integers(3, size=(rows, n)) * 1.0 if ties else rng.normal(size=(rows, n))
-    found = exact.solve(ExplicitMatrix(entries), entries[0])
+    found = solve((entries), entries[0])
     expected = lp_leximin(entries.T, np.ones((1, rows)), [1], entries[0])
     assert found.converged
     assert found.probabilities @ entries[found.choices] - entries[0] == pytest.approx(
@@ -27,8 +33,8 @@ def test_leximin_of_an_explicit_matrix(seed, rows, n, ties):
 
 
 def test_a_matrix_of_zeros():
-    found = exact.solve(ExplicitMatrix(np.zeros((2, 3))), np.zeros(3))
-    assert (found.converged, found.upper, found.advantage.tolist()) == (True, 0, [0, 0, 0])
+    found = solve((np.zeros((2, 3))), np.zeros(3))
+    assert (found.converged, found.upper, found.row.tolist()) == (True, 0, [0, 0, 0])
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -44,18 +50,18 @@ def test_a_vanishing_scale_alone_decides(seed):
     """Beside the first column the others are vast, so they act as constraints."""
     entries = np.random.default_rng(seed).normal(size=(50, 4))
     entries -= entries.mean(axis=0)
-    found = exact.solve(ExplicitMatrix(entries * [1e-13, 1, 1, 1]), np.zeros(4))
+    found = solve((entries * [1e-13, 1, 1, 1]), np.zeros(4))
     best = linprog(-entries[:, 0], -entries[:, 1:].T, np.zeros(3), np.ones((1, 50)), [1])
     assert found.converged
-    assert found.advantage.min() * 1e13 == pytest.approx(-best.fun, rel=1e-5)
+    assert found.row.min() * 1e13 == pytest.approx(-best.fun, rel=1e-5)
 
 
 def test_ties_get_a_budget_and_the_rest_is_reported(monkeypatch):
     entries = np.column_stack([np.zeros(200), np.random.default_rng(0).normal(size=(200, 8))])
     monkeypatch.setattr(exact, "TIE_ROUNDS", 2)
-    short = exact.solve(ExplicitMatrix(entries), np.append(0, np.full(8, -5)))
-    assert (short.converged, short.tied) == (True, 8)
-    assert "tie-breaking stopped" in short.notes[0]
-    whole = exact.solve(ExplicitMatrix(entries), np.append(0, np.full(8, -5)), max_rounds=500)
+    short = solve((entries), np.append(0, np.full(8, -5)))
+    assert short.converged
+    assert "so 8 of the larger advantages" in short.notes[0]
+    whole = solve((entries), np.append(0, np.full(8, -5)), max_rounds=500)
     assert not whole.notes
-    assert whole.advantage[1:].min() > short.advantage[1:].min()
+    assert whole.row[1:].min() > short.row[1:].min()

@@ -10,9 +10,20 @@ from apprentice.learning.methods.max_margin import MaxMargin
 from apprentice.learning.methods.maxent import MaxEnt
 from apprentice.learning.methods.mwal import MWAL
 from apprentice.learning.methods.projection import Projection
-from apprentice.learning.problem import Method
+from apprentice.learning.problem import Method, Problem, Solution
 
-__all__ = ["LPAL", "MWAL", "Cloning", "Exact", "Hedge", "MaxEnt", "MaxMargin", "Projection"]
+__all__ = [
+    "LPAL",
+    "MWAL",
+    "Cloning",
+    "Exact",
+    "Hedge",
+    "MaxEnt",
+    "MaxMargin",
+    "Problem",
+    "Projection",
+    "Solution",
+]
 
 BY_NAME: dict[str, Callable[[], Method]] = {
     "exact": Exact,

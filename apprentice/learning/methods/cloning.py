@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from apprentice.learning.problem import Problem, Solution
-from apprentice.mdp.policies import Mixture, Randomised
+from apprentice.mdp.policies import Randomised
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,13 @@ class Cloning:
                 "Cloning needs demonstrations, since it copies the expert's actions. "
                 "Pass some, or use another method with a target or with no expert."
             )
-        matrix, mdp = problem.matrix, problem.matrix.mdp
+        mdp = problem.mdp
         counts = np.bincount(problem.steps.pair, minlength=mdp.allowed.size)
         counts = counts.reshape(mdp.allowed.shape)
         counts = np.where(counts.any(axis=1, keepdims=True), counts, mdp.allowed)
         policy = Randomised(counts / counts.sum(axis=1, keepdims=True), mdp.states, mdp.actions)
-        row = matrix.evaluator.expectations(policy) / matrix.units
-        margin = float((row - problem.target).min())
+        row = problem.row(policy)
+        margin = problem.criterion.margin(row)
         problem.progress(1, margin, math.inf)
         history = np.array([[margin, math.inf]])
-        return Solution(Mixture([policy], np.ones(1)), np.zeros(len(row)), row, history=history)
+        return Solution(policy, row=row, history=history)

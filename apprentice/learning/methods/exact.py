@@ -18,14 +18,15 @@ class Exact:
     """In seconds. It is checked after each round."""
 
     name = "exact"
+    honours = ("floors", "rates", "experts")
 
     def __post_init__(self) -> None:
         check_limits(self, 1 if self.max_rounds is None else self.max_rounds, self.time_limit)
 
     def solve(self, problem: Problem) -> Solution:
-        found = exact.solve(
+        found = exact.leximin(
             problem.matrix,
-            problem.target,
+            problem.criterion,
             tol=problem.tol,
             max_rounds=self.max_rounds,
             time_limit=self.time_limit,
@@ -34,9 +35,11 @@ class Exact:
         return Solution(
             policy=Mixture.of(found.choices, found.probabilities),
             weights=found.weights,
-            row=found.advantage + problem.target,
+            row=found.row,
             upper=found.upper,
             history=found.history,
             converged=found.converged,
             notes=found.notes,
+            prices=found.prices if problem.criterion.floored.any() else None,
+            error=found.error,
         )

@@ -9,6 +9,7 @@ from apprentice.game.adversaries import Name, Opponent, check_adversary
 from apprentice.game.loop import Round, play
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Deterministic, Mixture
+from apprentice.wording import parameter
 
 ROUNDS_WITHOUT_DEMOS = 500
 
@@ -25,11 +26,12 @@ class Hedge:
     promises it a smaller shortfall."""
 
     name = "hedge"
+    honours = ("experts",)
 
     def __post_init__(self) -> None:
         check_adversary(self.adversary, self.prior)
         if self.passes is not None and self.passes < 1:
-            raise ValueError(f"`passes` must be at least 1, not {self.passes}.")
+            raise ValueError(f"{parameter('passes')} must be at least 1, not {self.passes}.")
         # A result saves its method's settings, so they are kept as plain data.
         if hasattr(self.prior, "items"):
             named = {name: float(mass) for name, mass in self.prior.items()}  # type: ignore[union-attr]
@@ -79,7 +81,8 @@ def uniform_mixture(problem: Problem, rounds: Iterable[Round[Deterministic]]) ->
         policies.append(distinct.setdefault(move.choice.choices.tobytes(), move.choice))
         total += move.row
         upper = min(upper, move.ceiling - float(move.weights @ problem.target))
-        history.append((float((total / number - problem.target).min()), upper))
+        history.append((problem.criterion.margin(total / number), upper))
         problem.progress(number, *history[-1])
     policy = Mixture.of(policies, np.ones(len(policies)))
-    return Solution(policy, move.weights, total / len(policies), upper, np.array(history))
+    row, error = total / len(policies), problem.tol or 0.0
+    return Solution(policy, move.weights, row, upper, np.array(history), error=error)

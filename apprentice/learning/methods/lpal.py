@@ -1,22 +1,23 @@
 """LPAL (Syed, Bowling and Schapire 2008): the whole game as one linear program."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from apprentice.arrays import Vector
+from apprentice.game.exact import leximin
+from apprentice.game.precision import default_tolerances
+from apprentice.game.rates import obeying
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
-from apprentice.mdp.policies import Member, Mixture, Randomised
+from apprentice.mdp.policies import Randomised
+from apprentice.mdp.validation import reachable
 from apprentice.solvers.lp import Flows, minimise
 from apprentice.solvers.planning import duration
 from apprentice.wording import parameter
-
-RELATIVE_TOL = 1e-6
-"""The default tolerance, as a share of the greatest value that the final weights allow."""
 
 
 @dataclass(frozen=True)
@@ -27,67 +28,95 @@ class LPAL:
     """
 
     time_limit: float | None = None
-    """In seconds, for the LP. Past it, the policy is merely the best for equal weights."""
+    """In seconds, for the LP. Past it, the policy is merely a first guess that meets any floors."""
 
     name = "lpal"
+    honours = ("floors", "rates", "experts")
 
     def __post_init__(self) -> None:
         check_limits(self, time_limit=self.time_limit)
 
     def solve(self, problem: Problem) -> Solution:
-        matrix, mdp, n = problem.matrix, problem.matrix.mdp, len(problem.target)
+        if problem.criterion.floored.any():
+            _first_guess(problem)  # it names the floors in conflict, which the LP cannot
         found = _max_min(problem, deadline_after(self.time_limit))
-        weights = np.full(n, 1 / n) if found is None else found[1]
-        best, ceiling = matrix.best_response(weights)
-        policy: Member = best
-        if found is not None:
-            # The best response acts in the states that the occupancy never visits.
-            flows = found[0] + best.probabilities * ~found[0].any(axis=-1, keepdims=True)
-            policy = Randomised(flows / flows.sum(axis=-1, keepdims=True), mdp.states, mdp.actions)
-        row = matrix.evaluator.expectations(policy) / matrix.units
-        margin = float((row - problem.target).min())
-        upper = ceiling - float(weights @ problem.target)
-        problem.progress(1, margin, upper)
-
-        size = float(weights @ np.maximum(matrix.scale * duration(mdp), abs(problem.target)))
-        size = max(size, 1e-3 * float(matrix.scale.max() or 1))  # the weights may be on a zero
-        notes: tuple[str, ...] = ()
         if found is None:
-            notes = (
-                f"The LP was not solved in {self.time_limit:g} s, so this is only the best policy "
-                f"for equal weights. Raise the time limit, or use {parameter('method', 'exact')}.",
+            note = (
+                f"The LP was not solved in {self.time_limit:g} s, so this is only a first guess. "
+                f"Raise the time limit, or use {parameter('method', 'exact')}."
             )
-        elif upper - margin > (problem.tol or RELATIVE_TOL * size):
-            notes = (
-                f"Rounding in the LP left the margin within {upper - margin:.3g} of the best. "
-                f"Loosen {parameter('tol')}, or use {parameter('method', 'exact')}.",
-            )
-        history = np.array([[margin, upper]])
-        mixture = Mixture([policy], np.ones(1))
-        return Solution(mixture, weights, row, upper, history, not notes, notes)
+            solution = replace(_first_guess(problem), converged=False, notes=(note,))
+        else:
+            solution = _measured(problem, *found)
+        problem.progress(1, *solution.history[-1])
+        return solution
+
+
+def _first_guess(problem: Problem) -> Solution:
+    found = leximin(problem.matrix, problem.criterion, max_rounds=1)
+    policy = problem.mix(found.choices, found.probabilities)
+    return Solution(policy, found.weights, found.row, found.upper, found.history, error=found.error)
+
+
+def _measured(problem: Problem, occupancy: NDArray[np.float64], multipliers: Vector) -> Solution:
+    mdp, constraints = problem.mdp, problem.criterion.constraints()
+    multipliers = obeying(constraints.rates, multipliers)
+    multipliers /= multipliers.sum()
+    weights = constraints.total(multipliers, mdp.n_features)
+    best, ceiling = problem.best_response(weights)
+    # The best response acts in the states that the occupancy never visits.
+    flows = occupancy + best.probabilities * ~occupancy.any(axis=-1, keepdims=True)
+    policy = Randomised(flows / flows.sum(axis=-1, keepdims=True), mdp.states, mdp.actions)
+    row, pull = problem.row(policy), float(multipliers @ constraints.slopes)
+    margin = problem.criterion.margin(row)
+    upper = (ceiling - float(multipliers @ constraints.levels)) / pull
+
+    size, scale = np.maximum(abs(row), abs(problem.target)), problem.matrix.scale
+    usual = default_tolerances(size, size, np.where(scale > 0, scale, scale.max() or 1))
+    lacking = problem.target + problem.criterion.floors - row
+    faults = []
+    if upper - margin > (problem.tol or float(weights @ usual) / pull):
+        faults.append(f"the margin within {upper - margin:.3g} of the best")
+    if (lacking > usual).any():
+        faults.append(f"{mdp.feature_names[(lacking / usual).argmax()]!r} below its floor")
+    remedy = f"Loosen {parameter('tol')}, or use {parameter('method', 'exact')}."
+    notes = tuple(f"Rounding in the LP left {fault}. {remedy}" for fault in faults)
+    prices = None
+    if constraints.is_floor.any():
+        prices = constraints.total(multipliers * constraints.is_floor, mdp.n_features) / pull
+    # A floor that is missed by rounding can leave the margin above its bound by as much.
+    history = np.array([[margin, upper := max(upper, margin)]])
+    return Solution(policy, weights, row, upper, history, not notes, notes, prices=prices)
 
 
 def _max_min(problem: Problem, deadline: float) -> tuple[NDArray[np.float64], Vector] | None:
-    """The occupancy, up to a factor, and the multipliers. None if time runs out."""
-    matrix, flows = problem.matrix, Flows(problem.matrix.mdp)
+    """The occupancy, up to a factor, and each constraint's multiplier. None if time runs out."""
+    mdp, matrix, constraints = problem.mdp, problem.matrix, problem.criterion.constraints()
+    flows = Flows(mdp)
     # HiGHS's tolerances are absolute, and its interior point strays if the multipliers are large.
     # So the likeliest start, and the greatest size of each feature's expectation, are scaled to 1.
-    scale = np.where(matrix.scale > 0, matrix.scale, matrix.scale.max() or 1) * duration(flows.mdp)
+    scale = np.where(matrix.scale > 0, matrix.scale, matrix.scale.max() or 1) * duration(mdp)
     mass = float(flows.source.max())
+    visited = np.tile(reachable(mdp)[flows.pairs // mdp.n_actions], flows.times)
     features = sparse.diags_array(1 / (scale * matrix.units)) @ flows.features()
-    states, pairs = flows.balance.shape
+    features = (features @ sparse.diags_array(visited * 1.0)).tocsr()[constraints.objectives]
+    scale = scale[constraints.objectives]
+    unit = scale[~constraints.is_floor].min()
+    trades = constraints.rates / scale
+    trades /= abs(trades).max(axis=1, keepdims=True)
+    extra = np.column_stack([trades.T, constraints.slopes * unit / scale])
     # The interior point is steadier with no free variable. This floor on B never binds.
-    floor = ((matrix.bounds()[0] - problem.target).min() / scale.min() - 1) / mass
+    least = (problem.criterion.margin(matrix.bounds()[0]) / unit - 1) / mass
+    lows = np.append(np.zeros(features.shape[1] + len(trades)), least)
     found = minimise(
-        np.append(np.zeros(pairs), -1),
+        np.append(np.zeros(len(lows) - 1), -1),
         deadline - time.monotonic(),
-        A_ub=sparse.hstack([-features, sparse.csr_array((scale.min() / scale)[:, None])]),
-        b_ub=-problem.target / scale / mass,
-        A_eq=sparse.hstack([flows.balance, sparse.csr_array((states, 1))]),
+        A_ub=sparse.hstack([-features, sparse.csr_array(extra)]),
+        b_ub=-constraints.levels / scale / mass,
+        A_eq=sparse.hstack([flows.balance, sparse.csr_array((len(flows.source), len(trades) + 1))]),
         b_eq=flows.source / mass,
-        bounds=np.column_stack([np.append(np.zeros(pairs), floor), np.full(pairs + 1, np.inf)]),
+        bounds=np.column_stack([lows, np.full(len(lows), np.inf)]),
     )
     if found is None:
         return None
-    weights = np.maximum(-found.ineqlin.marginals, 0) / scale
-    return flows.table(found.x[:-1]), weights / weights.sum()
+    return flows.table(found.x[: len(visited)]), np.maximum(-found.ineqlin.marginals, 0) / scale

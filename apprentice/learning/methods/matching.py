@@ -44,7 +44,7 @@ def match(problem: Problem, move: Move, max_rounds: int, time_limit: float | Non
         if last:
             mixture = nearest_mixture(rows)
             point = mixture @ rows
-        history.append((float(point.min()), math.inf))
+        history.append((problem.criterion.margin(point + target), math.inf))
         problem.progress(number, *history[-1])
         if last:
             break

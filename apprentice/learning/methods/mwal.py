@@ -41,6 +41,7 @@ class MWAL:
     """In seconds."""
 
     name = "mwal"
+    honours = ("experts",)
 
     def __post_init__(self) -> None:
         check_limits(self, self.rounds, self.time_limit)

@@ -1,0 +1,109 @@
+"""The rows that a search has seen, as advantages on a criterion's constraints."""
+
+from typing import Generic, NamedTuple
+
+import numpy as np
+
+from apprentice.arrays import Vector
+from apprentice.game.context import Choice, Context
+from apprentice.game.criterion import Constraints
+from apprentice.game.master import Goal, Master, Mix
+from apprentice.game.precision import FINEST, RELATIVE_TOL, ROW_ERROR, default_tolerances
+from apprentice.game.rates import obeying
+
+
+class Bound(NamedTuple):
+    """No row has weights·advantage above the ceiling."""
+
+    weights: Vector
+    ceiling: float
+
+    def on(self, goal: Goal) -> float:
+        """The most that any mixture can reach of this goal."""
+        pull = float(self.weights @ goal.slopes)
+        return (self.ceiling - float(self.weights @ goal.floors)) / pull if pull else np.inf
+
+
+class Pool(Generic[Choice]):
+    """Column generation: `ask` the context, `admit` its answer, and `remix` all that is known."""
+
+    def __init__(
+        self, context: Context[Choice], constraints: Constraints, tol: float | None
+    ) -> None:
+        self.context, self.constraints, self.tol = context, constraints, tol
+        self.units = constraints.units
+        scale = np.maximum(context.scale[constraints.objectives], abs(constraints.levels))
+        # An objective that is 0 throughout has no size of its own.
+        self.scale = np.where(scale > 0, scale, self.units * ((scale / self.units).max() or 1))
+        self.master = Master(self.scale, constraints.rates)
+        self.choices: list[Choice] = []
+        self.rows: list[Vector] = []
+        """Each choice's row, as the context gives it."""
+        self.errors: list[float] = []
+        """The most by which each row is wrong."""
+        self.mix = Mix(np.empty(0), np.zeros(len(scale)), 1 / self.scale)
+
+    def ask(self, weights: Vector, tol: float) -> tuple[Choice, Bound]:
+        """The best response to these weights, once they keep to the rates and sum to 1."""
+        weights = self.normalised(weights)
+        total = self.constraints.total(weights, len(self.context.scale))
+        choice, ceiling = self.context.best_response(total, tol)
+        return choice, Bound(weights, ceiling - float(weights @ self.constraints.levels))
+
+    def normalised(self, weights: Vector) -> Vector:
+        weights = obeying(self.constraints.rates, weights)
+        return weights / float(weights @ self.units)
+
+    def admit(self, choice: Choice) -> bool:
+        """Add a choice's row. False if it is known already."""
+        error = ROW_ERROR * float(self.tolerances().min())
+        return self.add(choice, self.context.row(choice, error), error)
+
+    def add(self, choice: Choice, row: Vector, error: float) -> bool:
+        advantage = row[self.constraints.objectives] - self.constraints.levels
+        if (abs(self.master.rows - advantage) <= 1e-11 * self.scale).all(axis=1).any():
+            return False
+        if not self.choices:  # an answer to fall back on, should the LP ever fail
+            self.mix = Mix(np.ones(1), advantage, self.mix.dual)
+        self.choices.append(choice)
+        self.rows.append(row)
+        self.errors.append(error)
+        self.master.add(advantage)
+        return True
+
+    def extend(self, other: "Pool[Choice]") -> None:
+        for known in zip(other.choices, other.rows, other.errors, strict=True):
+            self.add(*known)
+
+    def remix(self) -> bool:
+        """False if rounding defeats the LP, which leaves the last mixture in place."""
+        mix = self.master.solve()
+        self.mix = mix or self.mix
+        return mix is not None
+
+    def tolerances(self) -> Vector:
+        """One for each constraint. Under weights w, the tolerance is w times these."""
+        return self.default_tolerances() if self.tol is None else self.tol * self.units
+
+    def default_tolerances(self) -> Vector:
+        levels, rows = self.constraints.levels, self.master.rows
+        mixed = np.einsum("j,ji->i", self.mix.shares, rows[: len(self.mix.shares)])
+        size = np.maximum(abs(levels), abs(levels + mixed))
+        return default_tolerances(size, np.ptp(rows, axis=0) if len(rows) else size, self.scale)
+
+    def finest(self) -> Vector:
+        """The least tolerances that rounding surely allows."""
+        return RELATIVE_TOL * FINEST * self.scale
+
+    def mixture(self) -> tuple[list[Choice], Vector, Vector, float]:
+        """The choices in use, their probabilities, the mixture's row, and that row's error."""
+        shares = self.mix.shares
+        # Some rows have a share by the LP's rounding alone.
+        pruned = shares * (shares > 1e-8) / shares[shares > 1e-8].sum()
+        loss = np.einsum("j,ji->i", shares - pruned, self.master.rows[: len(shares)])
+        if (loss / self.units).max() <= ROW_ERROR * (self.tolerances() / self.units).min():
+            shares = pruned
+        used = np.flatnonzero(shares).tolist()
+        row = np.einsum("j,ji->i", shares[shares > 0], np.array([self.rows[i] for i in used]))
+        error = float(shares @ self.errors[: len(shares)])
+        return [self.choices[i] for i in used], shares[shares > 0], row, error

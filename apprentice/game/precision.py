@@ -1,0 +1,47 @@
+"""How near is near enough. Each objective is judged by its own size, and by no other's."""
+
+import numpy as np
+
+from apprentice.arrays import Vector
+from apprentice.game.criterion import Criterion
+
+RELATIVE_TOL = 1e-6
+"""The default tolerance, as a share of the size of the objectives that decide the margin."""
+FINEST = 1e-3
+"""The default tolerance never falls below this share of its usual value: rounding is near."""
+ROW_ERROR = 0.01
+"""A row in the answer may be wrong by this share of the tolerance."""
+
+
+def default_tolerances(size: Vector, spread: Vector, scale: Vector) -> Vector:
+    """A share of each objective's size, or of its spread if a large offset makes that smaller."""
+    resolvable = FINEST * np.maximum(size, scale)
+    tolerances: Vector = RELATIVE_TOL * np.maximum(np.minimum(size, spread), resolvable)
+    return tolerances
+
+
+def rounding(size: Vector, steps: float) -> Vector:
+    """The error of sums of this size, from solving a system whose condition is about `steps`."""
+    return 3e-14 * max(steps, 10) * size
+
+
+def resolution(
+    criterion: Criterion, row: Vector, weights: Vector, noise: Vector, spread: Vector
+) -> Vector:
+    """The advantage on each objective, of either sign, below which a row ties with the target.
+
+    If the row gives nothing up, every gain above its `noise` is real. A search may also stop within
+    its tolerance of a tie, though. What it gives up so is no loss, and what that buys is no gain.
+    """
+    advantage = row - criterion.target
+    if (advantage >= -noise).all():
+        return noise
+    size = np.maximum(abs(row), abs(criterion.targets).max(axis=0))
+    tolerances = default_tolerances(size, spread, size)
+    # The search's tolerance is a weighted mean, so a small objective can bear a large one's.
+    loss = float(np.maximum(-advantage, 0) @ abs(weights))
+    if 0 < loss <= 2 * float(tolerances @ abs(weights)):
+        bought = np.divide(loss, abs(weights), out=np.zeros(len(row)), where=weights != 0)
+        most = np.where(advantage < 0, -advantage, 10 * len(row) * tolerances)
+        tolerances = np.maximum(tolerances, np.minimum(bought, most) * 1.01)
+    return noise + tolerances
