@@ -13,8 +13,8 @@ from apprentice.game.precision import default_tolerances
 from apprentice.game.rates import obeying
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
+from apprentice.mdp.graph import reachable
 from apprentice.mdp.policies import Randomised
-from apprentice.mdp.validation import reachable
 from apprentice.solvers.lp import Flows, minimise
 from apprentice.solvers.planning import duration
 from apprentice.wording import parameter
