@@ -5,10 +5,11 @@ import json
 import math
 import os
 import secrets
+import stat
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,16 +30,44 @@ Reader = Callable[[dict[str, Any], Arrays], T]
 
 @contextmanager
 def replacing(path: File) -> Iterator[Path]:
-    """A scratch path that replaces `path` once it is whole, so a failed write loses nothing."""
-    path = Path(path)
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: there is no folder {path.parent}.")
-    scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    """A scratch path that replaces `path` once it is whole, so a failed write loses nothing.
+
+    As with a plain write, a symlink is followed, and a file keeps its permissions.
+    """
+    path = Path(path).expanduser()
+    target = destination(path)
+    scratch = target.with_name(f".{secrets.token_hex(4)}{path.suffix}")
     try:
+        before = target.stat() if target.exists() else None
+        scratch.touch(0o600 if before else 0o666)  # what may be private is never open to others
         yield scratch
-        scratch.replace(path)
+        if before:
+            with suppress(AttributeError, PermissionError):  # not all may give a file away
+                os.chown(scratch, -1, before.st_gid)
+                os.chown(scratch, before.st_uid, -1)
+            scratch.chmod(stat.S_IMODE(before.st_mode))
+        scratch.replace(target)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error  # not the scratch's name
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def destination(path: Path) -> Path:
+    """The file that a write to `path` would replace. It raises if that cannot be done."""
+    target = Path(os.path.realpath(path.expanduser()))
+    if target.is_symlink():
+        raise OSError(f"Cannot write {path}: its symlinks form a loop.")
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot write {path}: it is a folder or a device. Give a file's name.")
+    if not target.parent.is_dir():
+        folder = target.parent if path.is_symlink() else path.parent
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {folder}.")
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: its folder is read-only.")
+    return target
 
 
 def write(path: File, kind: str, data: Mapping[str, Any], arrays: Arrays) -> None:
@@ -58,7 +87,7 @@ def write(path: File, kind: str, data: Mapping[str, Any], arrays: Arrays) -> Non
 
 def read(path: File, readers: Mapping[str, Reader[T]]) -> T:
     """What the reader for the file's kind makes of it."""
-    with open(path, "rb") as file:
+    with open(os.path.expanduser(path), "rb") as file:
         with _blaming(path, "is damaged, or is not a file that apprentice saved as an archive"):
             archive = zipfile.ZipFile(file)
         if (size := sum(entry.file_size for entry in archive.infolist())) > MAX_BYTES:

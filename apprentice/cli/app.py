@@ -12,12 +12,11 @@ from typing import Any, TextIO
 
 import typer
 
-from apprentice.cli import choices, compare, environments, infer, learn, record, routes, run
+from apprentice.cli import choices, compare, environments, infer, learn, play, record, routes, run
 from apprentice.cli.messages import as_flag, explain, is_said, line
-from apprentice.cli.terminal import command, listening, typed_arguments
+from apprentice.cli.terminal import INTERRUPTED, command, listening, typed_arguments
 from apprentice.wording import spelling
 
-INTERRUPTED = 130
 CLOSED_PIPE = 141
 
 app = typer.Typer(
@@ -35,6 +34,7 @@ COMMANDS = (
     learn.learn,
     compare.compare,
     infer.infer,
+    play.play,
     record.record,
     run.run,
     environments.envs,
@@ -65,13 +65,17 @@ def execute(arguments: Sequence[str], out: TextIO) -> int:
     """Run one command, write its answer to `out`, and return its exit status."""
     try:
         with listening() as warned, contextlib.redirect_stdout(io.StringIO()) as printed:
-            status = contextvars.copy_context().run(_status, arguments)
-        if status == INTERRUPTED:
-            raise KeyboardInterrupt
+            try:
+                status = contextvars.copy_context().run(_status, arguments)
+            except Exception:
+                out.write(printed.getvalue())  # an answer outlives a failure to save it
+                raise
         for warning in warned:
             if not is_said(warning, printed.getvalue()):
                 print(f"Warning: {line(warning)}", file=sys.stderr)
         print(printed.getvalue(), end="", file=out, flush=True)
+        if status == INTERRUPTED:
+            raise KeyboardInterrupt
         return status
     except KeyboardInterrupt:
         status, message = INTERRUPTED, "Interrupted."

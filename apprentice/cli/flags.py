@@ -3,17 +3,18 @@
 import ast
 import contextlib
 import json
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from apprentice.archive import destination
 from apprentice.tables import fold
 from apprentice.tables.files import JSON_LINES, PARQUET, need_pyarrow
 
 TABLES = (".csv", ".tsv", *JSON_LINES, *PARQUET)
+PAGES = (".html", ".htm")
 WORDS = {"true": True, "false": False, "none": None, "null": None}
 ENV_HELP = "A Gymnasium id, module:Env-v0 or file.py:Class."
 FUNCTION = "FILE.py:FUNCTION"
@@ -102,17 +103,12 @@ def check_outputs(
         if path is None:
             continue
         flag, suffix = f"--{name.replace('_', '-')}", path.suffix.lower()
+        target = destination(path)
         for other, role in taken.items():
-            if _same(path, other):
+            if _same(target, other):
                 raise ValueError(f"{flag} would overwrite {other}, {role}. Give it another name.")
         if suffix == ".py":  # any module of the user's may be an input
             raise ValueError(f"{flag} would write to a Python file, {path}. Give it another name.")
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{flag} needs a file's name, but {path} is a folder or a device.")
-        if not path.parent.is_dir():
-            raise ValueError(f"{flag} cannot write {path}: there is no folder {path.parent}.")
-        if not os.access(path.parent, os.W_OK):
-            raise ValueError(f"{flag} cannot write {path}: its folder is read-only.")
         if name == "out" and not suffixes and suffix in (*TABLES, ".json", ".html"):
             raise ValueError(
                 f"{flag} saves an archive, so {path} would mislead. Try {path.stem}.zip."
@@ -121,7 +117,7 @@ def check_outputs(
             raise ValueError(f"{flag} cannot write {path}: end it in {' or '.join(suffixes)}.")
         if suffixes and suffix in PARQUET:
             need_pyarrow(path)
-        taken[path] = f"which {flag} writes"
+        taken[path.expanduser()] = f"which {flag} writes"
 
 
 def _same(one: Path, other: Path) -> bool:

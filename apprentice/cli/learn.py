@@ -37,6 +37,7 @@ def learn(
     demos = expert.recording()
     with progress("Building the model") as show:
         mdp = model.build(seed, expert)
+        outputs.check_model(mdp)
         features = mdp.feature_names
         show("Learning")
         result = ap.learn(

@@ -9,7 +9,10 @@ import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.flags import option
 from apprentice.cli.terminal import Answer
+from apprentice.labels import plain
+from apprentice.mdp.policies import MAX_ROWS
 from apprentice.results.display import summary
+from apprentice.results.saved_labels import pack
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,9 +30,24 @@ class OutputFlags:
         flags.check_outputs(
             inputs,
             out=(self.out, ()),
-            report=(self.report, ()),
+            report=(self.report, flags.PAGES),
             policy_table=(self.policy_table, flags.TABLES),
         )
+
+    def check_model(self, mdp: ap.MDP) -> None:
+        """Refuse now, and not after the solve, a model whose policy these files cannot hold."""
+        if self.out:
+            pack(mdp.states)
+            pack(mdp.actions)
+        if self.policy_table:
+            if (rows := mdp.n_states * (mdp.horizon or 1)) > MAX_ROWS:
+                raise ValueError(
+                    f"--policy-table would have {rows:,} rows, past the limit of {MAX_ROWS:,}. "
+                    "Keep the policy with --out."
+                )
+            for labels in mdp.states, mdp.actions:
+                if not isinstance(labels.values, range):
+                    plain(list(labels))
 
     def answer(self, result: ap.Result) -> Answer:
         """The result, once its files are written."""

@@ -1,7 +1,10 @@
 """`apprentice record`."""
 
-from collections.abc import Callable
+import itertools
+import signal
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,10 +14,12 @@ import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.collections import scripted_experts
 from apprentice.cli.flags import option
+from apprentice.cli.messages import explain
 from apprentice.cli.names import function, make_env
 from apprentice.cli.saved import env_of, load, require
-from apprentice.cli.terminal import Answer, progress
-from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env
+from apprentice.cli.terminal import INTERRUPTED, Answer, progress
+from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, collect, run_episodes
+from apprentice.mdp.features import Step
 from apprentice.wording import escaped
 
 Episodes = Annotated[int, option("N", "How many to play.", min=1, max=MAX_RECORDED_STEPS)]
@@ -35,13 +40,14 @@ def record(
     ] = None,
     policy: Annotated[Path | None, option("FILE", "A result that `learn --out` saved.")] = None,
     env_arg: flags.EnvArgs = None,
+    reset_option: flags.ResetOptions = None,
     state: flags.State = None,
     episodes: Episodes = 100,
     max_steps: MaxSteps = None,
     seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
 ) -> Answer:
-    """Record a scripted expert or a saved policy to a file.
+    """Record a scripted expert or a saved policy to a file. Ctrl-C keeps the finished episodes.
 
     \b
     Example: apprentice record FrozenLake8x8-v1 --expert noisy --episodes 200 --out demos.csv
@@ -52,23 +58,63 @@ def record(
     if state and not policy:
         raise ValueError("--state is for a saved policy. Add --policy, or leave it out.")
     arguments, actor = env_arguments(env_arg, max_steps), None
+    options = flags.reset_options(reset_option)
     if policy:
         result = load(policy, state)
         require(result, "", env=env, state=state)
         env, arguments = env_of(result, env, arguments)
-        actor = result.policy
+        actor, options = result.policy, options or result.origin.get("options")
     elif env is None:
         raise ValueError("Say what to record: an env, or a saved --policy.")
     with progress("Recording"), closing(make_env(env, arguments)) as made:
         if actor is None:
             expert, scripted = _expert(made, expert, seed)
-        demos = ap.rollout(made, actor or scripted, episodes=episodes, seed=seed)
-        ap.write_demos(demos, out)
-    steps, cut = len(demos.state), int((demos.terminated[demos.offsets[1:] - 1] == 0).sum())
+        running = run_episodes(made, actor or scripted, seed=seed, options=options)
+        recording = Recording([])
+        recording.take(itertools.islice(running, episodes))
+    if recording.error and not recording.episodes:
+        raise recording.error
     who = policy or f"the scripted expert {expert!r}"
-    text = f"Wrote {out}: {who} in {env}. Episodes: {episodes:,}; cut: {cut:,}; steps: {steps:,}."
-    data = {"out": str(out), "expert": expert, "episodes": episodes, "steps": steps, "cut": cut}
-    return Answer(escaped(text), {"env": env, **data})
+    return saved_recording(recording, out, f"{who} in {env}", {"env": env, "expert": expert})
+
+
+@dataclass
+class Recording:
+    """The finished episodes, and whatever stopped the rest."""
+
+    episodes: list[list[Step]]
+    error: BaseException | None = None
+
+    def take(self, running: Iterable[Iterator[Step]]) -> None:
+        # A request to terminate is taken as Ctrl-C is.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            collect(running, self.episodes)
+        except (Exception, KeyboardInterrupt) as error:
+            self.error = error
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+    def demos(self) -> ap.Demonstrations:
+        return ap.Demonstrations.from_steps(self.episodes)
+
+
+def saved_recording(recording: Recording, out: Path, what: str, data: dict[str, Any]) -> Answer:
+    ap.write_demos(recording.demos(), out)
+    counts = {
+        "episodes": len(recording.episodes),
+        "cut": sum(not episode[-1].terminated for episode in recording.episodes),
+        "steps": sum(map(len, recording.episodes)),
+    }
+    sizes = "; ".join(f"{name}: {count:,}" for name, count in counts.items())
+    answer = Answer(
+        escaped(f"Wrote {out}: {what}. {sizes.capitalize()}."), data | {"out": str(out)} | counts
+    )
+    if isinstance(recording.error, KeyboardInterrupt):
+        return answer._replace(status=INTERRUPTED)
+    if recording.error:
+        return answer._replace(status=1, errors=[explain(recording.error)])
+    return answer
 
 
 def env_arguments(env_arg: flags.Pairs, max_steps: int | None) -> dict[str, Any]:
@@ -80,9 +126,10 @@ def _expert(env: Env, name: str | None, seed: int) -> tuple[str, Callable[[Any],
         return name, own
     experts = scripted_experts(env, seed)
     if (name := name or next(iter(experts), "")) not in experts:
-        known = f"one of {', '.join(experts)}, or " * bool(experts)
+        which = f" {name!r}" if name else ""
+        known = f"one of {', '.join(experts)}, or " if experts else ""
         raise ValueError(
-            f"The env has no scripted expert{f' {name!r}' * bool(name)}. Give --expert {known}"
+            f"The env has no scripted expert{which}. Give --expert {known}"
             "your own function of the observation, as file.py:function."
         )
     return name, experts[name]

@@ -42,16 +42,14 @@ def run(
     \b
     Example: apprentice run lake.policy --episodes 1000 --gif lake.gif
     """
-    flags.check_outputs([policy], out=(out, ()), report=(report, ()), gif=(gif, [".gif"]))
+    flags.check_outputs([policy], out=(out, ()), report=(report, flags.PAGES), gif=(gif, [".gif"]))
     result = load(policy, state)
     require(result, "--env", env=env, features=features, state=state)
     env, arguments = env_of(result, env, env_arguments(env_arg, max_steps))
     with progress("Running") as show, closing(make_env(env, arguments)) as made:
         scores, notes = features_of(result, made, features)
         if gif:
-            show("Drawing")
-            with closing(_drawing(made, env, arguments)) as drawn:
-                write_animation(drawn, result.policy, gif, episodes=episodes, seed=seed)
+            _check_drawing(made, env)
         rollouts = rolled_out(
             result, made, episodes, seed, None, scores,
             lambda done: show(f"Episode {done:,} of {episodes:,}"),
@@ -68,11 +66,17 @@ def run(
         notes.append(_on_cuts(rollouts, discount))
     answer = _answer(result, validated, rollouts, notes)
     answer.data["env"] = env
-    return answer.after_writing(
-        (out, validated.save),
-        (report, lambda path: ap.write_report(validated, path)),
-        (gif, lambda path: None),
-    )
+
+    def animate(path: Path) -> None:
+        with closing(_drawing(env, arguments)) as drawn:
+            write_animation(drawn, result.policy, path, episodes=episodes, seed=seed)
+
+    with progress("Writing"):
+        return answer.after_writing(
+            (out, validated.save),
+            (report, lambda path: ap.write_report(validated, path)),
+            (gif, animate),
+        )
 
 
 def _answer(
@@ -98,9 +102,12 @@ def _answer(
     return Answer(f"{text}{bullets(notes)}\n\n{validated}", data)
 
 
-def _drawing(env: Env, name: str, arguments: Mapping[str, Any]) -> Env:
+def _check_drawing(env: Env, name: str) -> None:
     if "rgb_array" not in env.metadata.get("render_modes", ()):
         raise ValueError(f"--gif needs the render mode 'rgb_array', which {name} does not have.")
+
+
+def _drawing(name: str, arguments: Mapping[str, Any]) -> Env:
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame needs no screen or speaker
         os.environ.setdefault(driver, "dummy")
     return make_env(name, {**arguments, "render_mode": "rgb_array"})

@@ -20,6 +20,8 @@ from apprentice.cli.messages import explain, line
 from apprentice.results.text import wrapped
 from apprentice.wording import escaped, text_table
 
+INTERRUPTED = 130
+
 typed_arguments: ContextVar[Sequence[str]] = ContextVar("typed_arguments", default=())
 """All that followed `apprentice` on the command line."""
 

@@ -41,11 +41,12 @@ def with_names(
         given = {name: str(meaning) for name, meaning in meanings.items()}
         origin["meanings"] = origin.get("meanings", {}) | given
     return dataclasses.replace(
-        mdp, states=_named(mdp.states, states), actions=_named(mdp.actions, actions), origin=origin
+        mdp, states=named(mdp.states, states), actions=named(mdp.actions, actions), origin=origin
     )
 
 
-def _named(labels: Labels, names: Names | None) -> Labels:
+def named(labels: Labels, names: Names | None) -> Labels:
+    """The labels, with these words for their values."""
     if names is None:
         return labels
     values = labels.values

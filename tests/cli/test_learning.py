@@ -63,7 +63,7 @@ def test_a_users_env_with_a_target_and_units(shell, mine, env):
 def test_columns_are_mapped_and_the_plain_mean_is_the_plain_mean(shell, mine):
     shell.write("log.csv", "run,obs,move,reward\n1,in,wait,x\n1,in,leave,x\n")
     line = f"learn {DOOR} log.csv --estimator mean --column state=obs --column action=move"
-    assert "pass --column episode=NAME" in shell.error(line)
+    assert "pass --column episode=run" in shell.error(line)
     answer = shell.json(f"{line} --column episode=run --column reward=")
     assert column(answer, "expert") == [1, 1]
     assert column(answer, "error") == [None, None]  # infinite, with one episode
