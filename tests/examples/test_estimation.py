@@ -2,7 +2,7 @@ import runpy
 import sys
 from pathlib import Path
 
-from matplotlib.image import imread
+from tests.pictures import panels_with_data
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "estimation.py"
 
@@ -13,4 +13,4 @@ def test_a_quick_run_measures_every_environment_and_draws_the_figure(tmp_path, m
     bundled = {names["gym"].spec(env_id).name for env_id in names["apprentice_envs"].ENV_IDS}
     assert bundled <= set(names["ratios"])
     assert min(names["coverage"].values()) == 1
-    assert imread(tmp_path / "estimation.png").std() > 0
+    assert panels_with_data(tmp_path / "estimation.png", names["figure"]) == 3

@@ -3,7 +3,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from matplotlib.image import imread
+
+from tests.pictures import panels_with_data
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "hard_instances.py"
 
@@ -12,4 +13,4 @@ def test_the_claims_hold_and_the_figure_is_drawn(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(SCRIPT), "--out", str(tmp_path), "--trials", "4"])
     names = runpy.run_path(str(SCRIPT), run_name="__main__")
     assert names["constant"] == pytest.approx(1.2, abs=0.2)
-    assert imread(tmp_path / "hard_instances.png").std() > 0
+    assert panels_with_data(tmp_path / "hard_instances.png", names["figure"]) == 3
