@@ -1,32 +1,26 @@
 """What a result's pictures show, worked out from the model."""
 
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
 from apprentice.arrays import Mask, Vector
 from apprentice.estimation.steps import Steps
 from apprentice.learning.changes import changes, choices_on_recorded_visits
-from apprentice.learning.frontier import frontier
+from apprentice.learning.frontier import Frontiers, is_large, pairs
 from apprentice.learning.maps import maps
-from apprentice.learning.matrix import PolicyMatrix
 from apprentice.learning.practice import reached, worth
 from apprentice.mdp.features import Step, dense
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture, Randomised
 from apprentice.results.changes import Changes
 from apprentice.results.comparison import Comparison
-from apprentice.results.details import Departures, Details, Frontier, Members, Pair
+from apprentice.results.details import Departures, Details, Members
 from apprentice.results.lazy import Lazy
 from apprentice.solvers.evaluation import Evaluator, stationary
 
 MOST_MEMBERS = 8
 MOST_DEPARTURES = 8
-PLANS = 40
-"""The most that one trade-off curve takes."""
-LARGE, FEW_PLANS = 200_000, 8
-"""With more transitions than this, over all times, a result keeps one curve, of fewer plans."""
 
 
 def details(mdp: MDP, policy: Mixture, comparison: Comparison, steps: Steps | None) -> Details:
@@ -40,8 +34,8 @@ def details(mdp: MDP, policy: Mixture, comparison: Comparison, steps: Steps | No
         Lazy(members, mdp, policy, comparison.run.apprentice),
         Lazy(_departures, steps, table),
         Lazy(maps, mdp, table, steps),
-        Lazy(_pairs, mdp, comparison),
-        _Frontiers(mdp, comparison),
+        Lazy(pairs, mdp, comparison),
+        Frontiers(mdp, comparison),
         mdp.outcomes.function if mdp.outcomes else partial(_looked_up, mdp),
     )
 
@@ -53,7 +47,7 @@ def members(mdp: MDP, policy: Mixture, apprentice: Vector) -> Members:
     ties = policy.weights == policy.weights[order[-1]]
     tied, last = np.flatnonzero(ties), ties[order]
     order[last] = tied[np.linspace(0, len(tied) - 1, last.sum()).round().astype(int)]
-    evaluator, tol = Evaluator(mdp), 1e-6 if _is_large(mdp) else 0.0
+    evaluator, tol = Evaluator(mdp), 1e-6 if is_large(mdp) else 0.0
     return Members(order, np.array([evaluator.expectations(policy.members[i], tol) for i in order]))
 
 
@@ -62,10 +56,6 @@ def _looked_up(mdp: MDP, step: Step) -> dict[str, float]:
     pair = mdp.states.index(step.state) * mdp.n_actions + mdp.actions.index(step.action)
     (row,) = dense(mdp.features[mdp.feature_rows(np.array([pair]))])
     return dict(zip(mdp.feature_names, row, strict=True))
-
-
-def _is_large(mdp: MDP) -> bool:
-    return bool(mdp.transitions.nnz * (mdp.horizon or 1) > LARGE)
 
 
 def _stationary(mdp: MDP, policy: Mixture) -> Randomised:
@@ -93,28 +83,3 @@ def _departures(steps: Steps | None, policy: Lazy[Randomised]) -> Departures | N
     most = (-changed).argsort(kind="stable")[:MOST_DEPARTURES]
     most = most[changed[most] > 1e-6]
     return Departures(most, expert[most], apprentice[most])
-
-
-def _pairs(mdp: MDP, comparison: Comparison) -> list[Pair]:
-    """Those of the three features that press hardest on the margin."""
-    facts, criterion, run = comparison.evidence.features, comparison.criterion, comparison.run
-    idle = (facts.low == facts.high) | (facts.twins != np.arange(mdp.n_features))
-    advantage = (run.apprentice - criterion.target) / criterion.units
-    order = np.lexsort((advantage, -abs(run.weights), idle))
-    return list(combinations(sorted(order[: 2 if _is_large(mdp) else 3].tolist()), 2))
-
-
-class _Frontiers:
-    """Each curve has its own planner, so it does not depend on those drawn before."""
-
-    def __init__(self, mdp: MDP, comparison: Comparison) -> None:
-        self.mdp, self.found = mdp, dict[Pair, Frontier]()
-        self.size = np.maximum(abs(comparison.criterion.target), abs(comparison.run.apprentice))
-
-    def __call__(self, pair: Pair) -> Frontier:
-        if pair not in self.found:
-            matrix = PolicyMatrix(self.mdp, np.ones(self.mdp.n_features))
-            size = np.maximum(self.size, matrix.scale / 100)[list(pair)]
-            plans = FEW_PLANS if _is_large(self.mdp) else PLANS
-            self.found[pair] = frontier(matrix, pair, np.where(size > 0, size, 1), plans)
-        return self.found[pair]

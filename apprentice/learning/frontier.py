@@ -1,43 +1,106 @@
-"""The Pareto frontier of two features over all policies, by dichotomic search."""
+"""The Pareto frontier of two features, by dichotomic search (Aneja and Nair, 1979)."""
+
+from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
 from apprentice.learning.matrix import SMALL, PolicyMatrix
-from apprentice.results.details import Frontier
+from apprentice.mdp.model import MDP
+from apprentice.results.comparison import Comparison
+from apprentice.results.details import Frontier, Pair
 
-FINE = 0.002
-"""The search stops at this gap, which is about a pixel."""
+FINE = 0.0005
+"""The search stops at this gap, which is small enough to read prices from."""
+PLANS = 60
+"""The most that one curve takes."""
+LARGE, FEW_PLANS = 200_000, 8
+"""With more transitions than this, over all times, a result keeps one curve, of fewer plans."""
+MOST_FEATURES = 8
+"""A small model's result keeps every pair among this many."""
+MOST_COLUMNS = 2_000
+"""Each curve holds every feature, so with very many features a result keeps fewer curves."""
+TIE_BREAK = 1e-7
+"""The other features weigh this much, so that none is given up for nothing."""
 
 
-def frontier(matrix: PolicyMatrix, pair: tuple[int, int], size: Vector, plans: int) -> Frontier:
+def is_large(mdp: MDP) -> bool:
+    return _transitions(mdp) > LARGE
+
+
+def pairs(mdp: MDP, comparison: Comparison) -> list[Pair]:
+    """All those among the features that press hardest on the margin, as many as are quick."""
+    facts, criterion, run = comparison.evidence.features, comparison.criterion, comparison.run
+    idle = (facts.low == facts.high) | (facts.twins != np.arange(mdp.n_features))
+    advantage = (run.apprentice - criterion.target) / criterion.units
+    order = np.lexsort((advantage, -abs(run.weights), idle))
+    curves = min(LARGE / 2 / max(_transitions(mdp), 1), MOST_COLUMNS / mdp.n_features)
+    affordable = [k for k in range(4, MOST_FEATURES + 1) if k * (k - 1) / 2 <= curves]
+    count = 2 if is_large(mdp) else max(affordable, default=3)
+    return list(combinations(sorted(order[:count].tolist()), 2))
+
+
+class Frontiers:
+    """Each curve has its own planner, so it does not depend on those drawn before."""
+
+    def __init__(self, mdp: MDP, comparison: Comparison) -> None:
+        self.mdp, self.found = mdp, dict[Pair, Frontier]()
+        self.criterion, self.apprentice = comparison.criterion, comparison.run.apprentice
+
+    def __call__(self, pair: Pair) -> Frontier:
+        if pair not in self.found:
+            self.found[pair] = self._search(list(pair))
+        return self.found[pair]
+
+    def _search(self, pair: list[int]) -> Frontier:
+        mdp = self.mdp
+        matrix = PolicyMatrix(mdp, np.ones(mdp.n_features))
+        size = np.max([abs(self.criterion.target), abs(self.apprentice), matrix.scale / 100], 0)
+        size = np.where(size > 0, size, 1)
+        noise = size[pair] * (1e-9 if mdp.n_states <= SMALL else 5e-4)
+
+        def best(normal: Vector) -> Vector:
+            weights = TIE_BREAK / size / mdp.n_features
+            weights[pair] = normal
+            policy, _ = matrix.best_response(weights, float(normal @ noise))
+            return matrix.row(policy, 1e-7 * float(size.min()))  # a floor is read from this
+
+        return frontier(best, pair, size[pair], noise, FEW_PLANS if is_large(mdp) else PLANS)
+
+
+def frontier(
+    best: Callable[[Vector], Vector], pair: list[int], size: Vector, noise: Vector, plans: int
+) -> Frontier:
     """Plan for the normal of the chord with the most room beyond it, at most `plans` times.
 
-    `size` is the rough size of the two features' expectations, which sets the solvers' precision.
+    Args:
+        best: all the feature expectations of the best policy for two weights on the pair.
+        pair: the two features.
+        size: the rough size of their expectations.
+        noise: how far `best` may fall short on each.
+        plans: the most calls of `best`.
     """
-    columns = list(pair)
-    noise = size * (1e-9 if matrix.mdp.n_states <= SMALL else 5e-4)
-
-    def best(normal: Vector) -> Vector:
-        weights = np.zeros(matrix.mdp.n_features)
-        weights[columns] = normal
-        policy, _ = matrix.best_response(weights, float(normal @ noise))
-        return matrix.row(policy, float(noise.min()))[columns]
-
     normals = np.diag(1 / size)[::-1]
-    points = np.array([best(normal) for normal in normals])
+    rows = np.array([best(normal) for normal in normals])
     while True:
+        points = rows[:, pair]
         efficient = _efficient(points, noise)
-        extent = np.maximum(np.ptp(efficient, axis=0), 10 * noise)
+        extent = np.maximum(np.ptp(points[efficient], axis=0), 10 * noise)
         room = _room(points / extent, normals * extent)
         blur = float(np.hypot(*noise / extent))
         if room.max() <= max(FINE, blur) or len(points) >= plans:
-            return Frontier(efficient, float(room.max()) + blur if len(efficient) > 1 else 0.0)
+            gap = float(room.max()) + blur if len(efficient) > 1 else 0.0
+            return Frontier(points[efficient], gap, rows[efficient])
         k = int(room.argmax())
         normal = abs(points[k + 1] - points[k])[::-1]
         normal /= normal @ size
-        points = np.insert(points, k + 1, best(normal), axis=0)
+        rows = np.insert(rows, k + 1, best(normal), axis=0)
         normals = np.insert(normals, k + 1, normal, axis=0)
+
+
+def _transitions(mdp: MDP) -> int:
+    return int(mdp.transitions.nnz * (mdp.horizon or 1))
 
 
 def _room(points: Matrix, normals: Matrix) -> Vector:
@@ -53,12 +116,12 @@ def _room(points: Matrix, normals: Matrix) -> Vector:
     return room
 
 
-def _efficient(points: Matrix, noise: Vector) -> Matrix:
+def _efficient(points: Matrix, noise: Vector) -> list[int]:
     """Without repeats, and without the ends that merely tie on the feature they were best for."""
-    kept: list[Vector] = []
-    for point in points:
-        while kept and point[1] >= kept[-1][1] - noise[1] and point[0] >= kept[-1][0] - noise[0]:
+    kept: list[int] = []
+    for k, point in enumerate(points):
+        while kept and (point >= points[kept[-1]] - noise).all():
             kept.pop()
-        if not kept or point[0] > kept[-1][0] + noise[0]:
-            kept.append(point)
-    return np.array(kept)
+        if not kept or point[0] > points[kept[-1], 0] + noise[0]:
+            kept.append(k)
+    return kept

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
-from apprentice.arrays import Indices, Mask
+from apprentice.arrays import Indices, Mask, Vector
 from apprentice.estimation.steps import Steps
 from apprentice.labels import key
 from apprentice.learning.matrix import SMALL
@@ -42,7 +43,16 @@ def maps(mdp: MDP, stationary: Lazy[Randomised], steps: Steps | None) -> Maps | 
         tables.append(recorded.reshape(mdp.allowed.shape) / len(steps.last))
     visits = np.array([np.dstack([pool(column) for column in table.T]) for table in tables])
     terminal = _terminal(mdp)
-    return Maps(visits, (pool(terminal) > 0) & (pool(~terminal) == 0))
+    ends = (pool(terminal) > 0) & (pool(~terminal) == 0)
+    entered = terminal | (mdp.start > 0) | (mdp.transitions.sum(axis=0) > 0)
+    return Maps(
+        visits,
+        ends,
+        endings=np.sign(pool(_goals_and_holes(mdp, terminal))) * ends,
+        start=pool(mdp.start),
+        closed=pool(entered) == 0,
+        regions=_regions(mdp, cells, shape),
+    )
 
 
 def _cells(mdp: MDP, shape: tuple[int, int]) -> Indices:
@@ -70,3 +80,46 @@ def _terminal(mdp: MDP) -> Mask:
         terminal[outcomes.next_state[~outcomes.terminated]] = False
     terminal[mdp.start > 0] = False
     return terminal
+
+
+def _goals_and_holes(mdp: MDP, terminal: Mask) -> Vector:
+    """1 where entering an ending pays more than a usual step, and −1 where it pays less."""
+    kinds = np.zeros(mdp.n_states)
+    if (outcomes := mdp.outcomes) is None or not terminal.any():
+        return kinds
+    pay = np.column_stack([outcomes.features, outcomes.reward])
+    usual = np.zeros(pay.shape[1])
+    if not outcomes.terminated.all():
+        usual = np.median(pay[~outcomes.terminated], axis=0)
+    into = (outcomes.next_state >= 0) & terminal[outcomes.next_state]
+    into &= ~terminal[outcomes.pair // mdp.n_actions]  # a table may list steps out of an ending
+    more, less = (
+        np.bincount(outcomes.next_state[into], differs.any(axis=1), mdp.n_states) > 0
+        for differs in (pay[into] > usual, pay[into] < usual)
+    )
+    kinds += more.astype(float) - less
+    # An ending that pays as any step does is a hole beside goals, and a goal where steps cost.
+    plain = terminal & ~more & ~less
+    if (kinds > 0).any():
+        kinds[plain] = -1
+    elif (kinds < 0).any() or ((usual <= 0).all() and usual.any()):
+        kinds[plain] = 1
+    return kinds
+
+
+def _regions(mdp: MDP, cells: Indices, shape: tuple[int, int]) -> Indices | None:
+    """The box around the cells in which each feature is not 0, if most are small and apart."""
+    table = sparse.coo_array(mdp.features)
+    cell = cells[table.row // (table.shape[0] // mdp.n_states)]
+    kept = (table.data != 0) & (cell >= 0)
+    places = np.column_stack(np.divmod(cell[kept], shape[1]))
+    first, last = np.full((mdp.n_features, 2), max(shape)), np.full((mdp.n_features, 2), -1)
+    np.minimum.at(first, table.col[kept], places)
+    np.maximum.at(last, table.col[kept], places)
+    boxes = np.column_stack([first, np.maximum(last - first + 1, 0)])
+    area = boxes[:, 2] * boxes[:, 3]
+    local = (area > 0) & (area <= math.prod(shape) / 4)
+    if local.sum() < max(4, mdp.n_features / 2) or area[local].sum() > math.prod(shape):
+        return None
+    regions: Indices = boxes * local[:, None]
+    return regions

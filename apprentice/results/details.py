@@ -52,6 +52,14 @@ class Maps:
     """Discounted visits to each block of cells: the apprentice's, then any expert's."""
     terminal: Annotated[Mask, Stored("rows", "columns", holds="flags")]
     """The blocks whose cells are entered only to end an episode."""
+    endings: Annotated[Matrix | None, Stored("rows", "columns", least=-1, most=1)] = None
+    """Of those, 1 for a goal, −1 for a hole, and 0 if it is neither. Format 1 stops before this."""
+    start: Annotated[Matrix | None, Stored("rows", "columns", least=0)] = None
+    """The chance that an episode starts in each block."""
+    closed: Annotated[Mask | None, Stored("rows", "columns", holds="flags")] = None
+    """The blocks that no step enters, such as walls and cliffs."""
+    regions: Annotated[Indices | None, Stored("features", 4, holds="counts")] = None
+    """If features have regions of their own: each one's top, left, height and width, in cells."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +70,8 @@ class Frontier:
     """Attained pairs, by rising first feature. Mixtures attain the lines between them."""
     gap: float
     """How far the true frontier may lie beyond those lines, as a share of the curve's extent."""
+    rows: Matrix | None = None
+    """What each point's policy has of every feature. Format 1 lacks this."""
 
 
 @dataclass(frozen=True, eq=False)

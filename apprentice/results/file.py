@@ -76,6 +76,8 @@ def write(
     for i, pair in enumerate(details.pairs()):
         if curve := details.frontier(pair):
             store.arrays[f"frontiers/{i}"] = curve.points
+            if curve.rows is not None:
+                store.arrays[f"frontiers/{i}/rows"] = curve.rows
             store.data["frontiers"].append({"features": pair, "gap": curve.gap})
     archive.write(path, KIND, store.data, store.arrays)
 
@@ -165,7 +167,9 @@ def _frontiers(store: Store) -> dict[Pair, Frontier]:
         (x, y), points = entry["features"], store.array(f"frontiers/{i}", Stored("points", 2))
         require(type(x) is type(y) is int and 0 <= x < y < n, "frontiers")
         require(len(points) and 0 <= entry["gap"] < math.inf, "frontiers")
-        found[x, y] = Frontier(points, float(entry["gap"]))
+        name, shape = f"frontiers/{i}/rows", Stored(len(points), "features")
+        rows = store.array(name, shape) if name in store.arrays else None
+        found[x, y] = Frontier(points, float(entry["gap"]), rows)
     require(found or n == 1, "frontiers")
     return found
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import apprentice as ap
-from apprentice.learning import details
+from apprentice.learning import details, frontier
 from apprentice.mdp.policies import Mixture
 from tests.support import dense_expectations, occupancy_polytope, random_mdp
 
@@ -27,7 +27,7 @@ def overshoot(mdp, points):
 def test_the_frontier_is_within_its_gap_of_the_lp(seed, horizon, plans):
     mdp = random_mdp(seed, horizon=horizon, states=8)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(details, "PLANS", plans)
+        patch.setattr(frontier, "PLANS", plans)
         curve = ap.learn(mdp).details.frontier((0, 1))
     points, gap = curve.points, curve.gap
     assert (np.diff(points, axis=0) * [1, -1] > 0).all()
