@@ -1,24 +1,30 @@
 """The Pareto frontier of two features, by dichotomic search (Aneja and Nair, 1979)."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
+from apprentice.game.criterion import Criterion
+from apprentice.game.exact import leximin
 from apprentice.learning.matrix import SMALL, PolicyMatrix
 from apprentice.mdp.model import MDP
+from apprentice.mdp.policies import Deterministic
 from apprentice.results.comparison import Comparison
 from apprentice.results.details import Frontier, Pair
 
 FINE = 0.0005
 """The search stops at this gap, which is small enough to read prices from."""
-PLANS = 60
-"""The most that one curve takes."""
+PLANS, FLOORED_PLANS = 60, 16
+"""The most that one curve takes. Where other features have floors, each is a whole game."""
 LARGE, FEW_PLANS = 200_000, 8
 """With more transitions than this, over all times, a result keeps one curve, of fewer plans."""
 MOST_FEATURES = 8
 """A small model's result keeps every pair among this many."""
+MOST_FLOORED = 6
+"""The most curves that a result with floors keeps."""
 MOST_COLUMNS = 2_000
 """Each curve holds every feature, so with very many features a result keeps fewer curves."""
 TIE_BREAK = 1e-7
@@ -36,13 +42,15 @@ def pairs(mdp: MDP, comparison: Comparison) -> list[Pair]:
     advantage = (run.apprentice - criterion.target) / criterion.units
     order = np.lexsort((advantage, -abs(run.weights), idle))
     curves = min(LARGE / 2 / max(_transitions(mdp), 1), MOST_COLUMNS / mdp.n_features)
+    if criterion.floored.any():
+        curves = min(curves, MOST_FLOORED)
     affordable = [k for k in range(4, MOST_FEATURES + 1) if k * (k - 1) / 2 <= curves]
     count = 2 if is_large(mdp) else max(affordable, default=3)
     return list(combinations(sorted(order[:count].tolist()), 2))
 
 
 class Frontiers:
-    """Each curve has its own planner, so it does not depend on those drawn before."""
+    """Each curve keeps the other features' floors, and does not depend on those drawn before."""
 
     def __init__(self, mdp: MDP, comparison: Comparison) -> None:
         self.mdp, self.found = mdp, dict[Pair, Frontier]()
@@ -58,15 +66,43 @@ class Frontiers:
         matrix = PolicyMatrix(mdp, np.ones(mdp.n_features))
         size = np.max([abs(self.criterion.target), abs(self.apprentice), matrix.scale / 100], 0)
         size = np.where(size > 0, size, 1)
-        noise = size[pair] * (1e-9 if mdp.n_states <= SMALL else 5e-4)
+        kept = np.setdiff1d(np.flatnonzero(self.criterion.floored), pair)
+        precision = 1e-6 if len(kept) else 1e-9
+        noise = size[pair] * (precision if mdp.n_states <= SMALL else 5e-4)
+        floors = (self.criterion.target + self.criterion.floors)[kept]
 
         def best(normal: Vector) -> Vector:
             weights = TIE_BREAK / size / mdp.n_features
             weights[pair] = normal
-            policy, _ = matrix.best_response(weights, float(normal @ noise))
-            return matrix.row(policy, 1e-7 * float(size.min()))  # a floor is read from this
+            tol, error = float(normal @ noise), 1e-7 * float(size.min())  # floors are read from it
+            if not len(kept):
+                return matrix.row(matrix.best_response(weights, tol)[0], error)
+            blend = _Blend(matrix, np.vstack([weights, np.eye(mdp.n_features)[kept]]))
+            ones, zeros = np.ones(len(kept) + 1), np.zeros((1, len(kept) + 1))
+            found = leximin(blend, Criterion(ones, zeros, np.append(-np.inf, floors)))
+            rows = np.array([matrix.row(choice, error) for choice in found.choices])
+            return found.probabilities @ rows
 
-        return frontier(best, pair, size[pair], noise, FEW_PLANS if is_large(mdp) else PLANS)
+        plans = FLOORED_PLANS if len(kept) else PLANS
+        return frontier(best, pair, size[pair], noise, FEW_PLANS if is_large(mdp) else plans)
+
+
+@dataclass(frozen=True)
+class _Blend:
+    """The policy matrix, with weighted sums of its features for columns."""
+
+    matrix: PolicyMatrix
+    columns: Matrix
+
+    @property
+    def scale(self) -> Vector:
+        return self.columns @ self.matrix.scale
+
+    def best_response(self, weights: Vector, tol: float = 0.0) -> tuple[Deterministic, float]:
+        return self.matrix.best_response(weights @ self.columns, tol)
+
+    def row(self, choice: Deterministic, tol: float = 0.0) -> Vector:
+        return self.columns @ self.matrix.row(choice, tol / self.columns.sum(axis=1).max())
 
 
 def frontier(

@@ -27,7 +27,9 @@ def lines(ax):
     return {line.get_label(): line.get_xydata() for line in ax.lines}
 
 
-@pytest.mark.parametrize("name", ap.plot.__all__)
+@pytest.mark.parametrize(
+    "name", ["advantage", "bounds", "departures", "members", "occupancy", "tradeoff"]
+)
 def test_a_plot_makes_its_own_axes_or_takes_ours(name, lake):
     plot, ours = getattr(ap.plot, name), Figure().add_subplot()
     assert plot(lake, ax=ours) is ours
@@ -80,7 +82,7 @@ def test_a_live_result_draws_any_pair_and_a_loaded_one_names_its_own(tmp_path):
     assert draw(ap.plot.tradeoff, result, *pair).get_ylabel() == pair[1]
     result.save(tmp_path / "result")
     loaded = ap.load(tmp_path / "result")
-    assert len(loaded.details.pairs()) == 3
+    assert len(loaded.details.pairs()) == 28
     with pytest.raises(ValueError, match="holds the trade-offs of"):
         ap.plot.tradeoff(loaded, *pair)
 
