@@ -1,21 +1,64 @@
 """The flags that say which policy is best, and how near to it is near enough."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from apprentice.cli import flags
 from apprentice.cli.flags import Pairs, each, option
+from apprentice.game.rates import Rates
+from apprentice.tables import fold
+
+Floor = Annotated[Pairs, each("FEATURE=X", "The least advantage that a feature may have.")]
+Rate = Annotated[
+    Pairs, each("A/B=LOW:HIGH", "One A is worth LOW to HIGH of B. Either may be left out.")
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class CriterionFlags:
     unit: Annotated[Pairs, each("FEATURE=X", "How much of a feature counts as 1.")] = None
+    floor: Floor = None
+    rate: Rate = None
     tol: Annotated[float | None, option("X", "Stop at this gap between the bounds.")] = None
 
     def keywords(self, features: Sequence[str]) -> dict[str, Any]:
         """For `ap.learn`."""
         return {
             "units": flags.by_name(self.unit, features, "--unit"),
+            "floors": flags.by_name(self.floor, features, "--floor"),
+            "rates": rates_of(self.rate, features),
             "tol": self.tol,
         }
+
+
+def rates_of(pairs: Pairs, names: Sequence[str]) -> Rates | None:
+    """A/B=LOW:HIGH, with each name spelt as it is in `names`."""
+    rates = {}
+    for pair in pairs or ():
+        between, _, ends = pair.rpartition("=")
+        try:
+            (features,) = _readings(between, names)
+            low, high = (float(end) if end.strip() else None for end in re.split("[:,]", ends))
+        except ValueError:
+            raise ValueError(
+                f"--rate takes two of {list(names)} and a range, as in {names[0]}/{names[-1]}=10:50"
+                f", or =10: for at least 10, not {pair!r}."
+            ) from None
+        if features in rates:
+            raise ValueError(f"--rate gives {between} twice. Give both of its ends at once.")
+        rates[features] = low, high
+    return rates or None
+
+
+def _readings(text: str, names: Sequence[str]) -> list[tuple[str, str]]:
+    """Each way to cut the text into two names, which may themselves hold a separator."""
+    spelling = {fold(name): name for name in names}
+    found = []
+    for cut in re.finditer("[/:,]", text):
+        parts = text[: cut.start()], text[cut.end() :]
+        first, second = (part if part in names else spelling.get(fold(part)) for part in parts)
+        if first and second:
+            found.append((first, second))
+    return found

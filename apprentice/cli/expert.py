@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,6 +32,7 @@ class ExpertFlags:
     target: Annotated[Pairs, each("FEATURE=X", "The expert's value, in place of a recording.")] = (
         None
     )
+    expert: Annotated[Pairs, each("NAME=FILE", "One of several recordings to beat.")] = None
     estimator: Annotated[str, option("NAME", "model, or mean for the papers' plain mean.")] = (
         "model"
     )
@@ -39,14 +41,31 @@ class ExpertFlags:
     def columns(self) -> dict[str, list[str] | None]:
         return columns_of(self.column)
 
+    @cached_property
+    def named(self) -> dict[str, Path]:
+        """The recording of each of several experts."""
+        pairs = list(flags.split(self.expert, "--expert", "night=night.csv"))
+        if len(files := {name: Path(file).expanduser() for name, file in pairs}) < len(pairs):
+            raise ValueError("--expert gives one name twice. Name each recording differently.")
+        return files
+
+    @property
+    def files(self) -> list[Path | None]:
+        return [self.demos, *self.named.values()]
+
     def recording(self) -> ap.Demonstrations | None:
-        if self.columns and self.demos is None:
+        if self.columns and not any(self.files):
             raise ValueError("--column names a recording's columns, but there is no recording.")
-        return None if self.demos is None else ap.read_demos(self.demos, columns=self.columns)
+        return None if self.demos is None else self._read(self.demos)
 
     def keywords(self, features: Sequence[str]) -> dict[str, Any]:
         """For `ap.learn`, beside the recording."""
+        experts = {name: self._read(file) for name, file in self.named.items()}
         return {
+            "experts": experts or None,
             "target": flags.by_name(self.target, features, "--target"),
             "estimator": self.estimator,
         }
+
+    def _read(self, file: Path) -> ap.Demonstrations:
+        return ap.read_demos(file, columns=self.columns)

@@ -8,6 +8,7 @@ import numpy as np
 from apprentice.game.adversaries import Name, Opponent, check_adversary
 from apprentice.game.loop import Round, play
 from apprentice.learning.problem import Problem, Solution
+from apprentice.mdp.loops import remedy
 from apprentice.mdp.policies import Deterministic, Mixture
 from apprentice.wording import parameter
 
@@ -47,6 +48,11 @@ class Hedge:
             scores, passes = problem.scores, self.passes or 1
         rounds, (low, high) = passes * len(scores), matrix.bounds()
         prior = None if self.prior is None else matrix.mdp.per_feature(self.prior, "prior")
+        if (prior is not None or self.adversary == "hedge") and not np.isfinite([low, high]).all():
+            raise ValueError(
+                "This adversary needs a bound on each feature's sum, and the model's loops leave "
+                f"none. Use the default adversary with no prior, or {remedy()}."
+            )
         opponent = Opponent.of(
             self.adversary, prior, len(target), rounds,
             float((low - scores).min()) - tol, float((high - scores).max()) + tol,

@@ -13,7 +13,8 @@ from apprentice.game.precision import default_tolerances
 from apprentice.game.rates import obeying
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
-from apprentice.mdp.graph import reachable
+from apprentice.mdp.graph import never_ending, reachable
+from apprentice.mdp.loops import is_undiscounted
 from apprentice.mdp.policies import Randomised
 from apprentice.solvers.lp import Flows, minimise
 from apprentice.solvers.planning import duration
@@ -37,15 +38,14 @@ class LPAL:
         check_limits(self, time_limit=self.time_limit)
 
     def solve(self, problem: Problem) -> Solution:
-        if problem.criterion.floored.any():
-            _first_guess(problem)  # it names the floors in conflict, which the LP cannot
-        found = _max_min(problem, deadline_after(self.time_limit))
+        guess = _first_guess(problem)  # it names any floors in conflict, which the LP cannot
+        found = _max_min(problem, guess.history[-1, 0], deadline_after(self.time_limit))
         if found is None:
             note = (
                 f"The LP was not solved in {self.time_limit:g} s, so this is only a first guess. "
                 f"Raise the time limit, or use {parameter('method', 'exact')}."
             )
-            solution = replace(_first_guess(problem), converged=False, notes=(note,))
+            solution = replace(guess, converged=False, notes=(note,))
         else:
             solution = _measured(problem, *found)
         problem.progress(1, *solution.history[-1])
@@ -64,8 +64,9 @@ def _measured(problem: Problem, occupancy: NDArray[np.float64], multipliers: Vec
     multipliers /= multipliers.sum()
     weights = constraints.total(multipliers, mdp.n_features)
     best, ceiling = problem.best_response(weights)
-    # The best response acts in the states that the occupancy never visits.
-    flows = occupancy + best.probabilities * ~occupancy.any(axis=-1, keepdims=True)
+    # The best response acts where the occupancy is nothing, or only circles in a loop.
+    unused = never_ending(mdp, occupancy > 0) if is_undiscounted(mdp) else ~occupancy.any(axis=-1)
+    flows = np.where(unused[..., None], best.probabilities, occupancy)
     policy = Randomised(flows / flows.sum(axis=-1, keepdims=True), mdp.states, mdp.actions)
     row, pull = problem.row(policy), float(multipliers @ constraints.slopes)
     margin = problem.criterion.margin(row)
@@ -89,7 +90,7 @@ def _measured(problem: Problem, occupancy: NDArray[np.float64], multipliers: Vec
     return Solution(policy, weights, row, upper, history, not notes, notes, prices=prices)
 
 
-def _max_min(problem: Problem, deadline: float) -> tuple[NDArray[np.float64], Vector] | None:
+def _max_min(problem: Problem, attained: float, deadline: float) -> tuple[NDArray[np.float64], Vector] | None:
     """The occupancy, up to a factor, and each constraint's multiplier. None if time runs out."""
     mdp, matrix, constraints = problem.mdp, problem.matrix, problem.criterion.constraints()
     flows = Flows(mdp)
@@ -105,8 +106,8 @@ def _max_min(problem: Problem, deadline: float) -> tuple[NDArray[np.float64], Ve
     trades = constraints.rates / scale
     trades /= abs(trades).max(axis=1, keepdims=True)
     extra = np.column_stack([trades.T, constraints.slopes * unit / scale])
-    # The interior point is steadier with no free variable. This floor on B never binds.
-    least = (problem.criterion.margin(matrix.bounds()[0]) / unit - 1) / mass
+    # The interior point is steadier with no free variable. An attained margin puts a floor under B.
+    least = (attained / unit - 1) / mass
     lows = np.append(np.zeros(features.shape[1] + len(trades)), least)
     found = minimise(
         np.append(np.zeros(len(lows) - 1), -1),
