@@ -16,6 +16,7 @@ from apprentice.gym.stepping import rollout
 from apprentice.inference.infer import infer
 from apprentice.inference.inference import Inference
 from apprentice.learning import methods
+from apprentice.learning.evaluate import evaluate
 from apprentice.learning.learn import learn
 from apprentice.learning.validation import validate
 from apprentice.loading import load
@@ -31,7 +32,6 @@ from apprentice.report.export import write_policy
 from apprentice.report.graph import to_networkx
 from apprentice.report.page import write_report
 from apprentice.results.result import Result
-from apprentice.solvers.evaluation import evaluate
 from apprentice.solvers.planning import plan
 from apprentice.tasks.fit import fit, performance
 from apprentice.tasks.roads import Roads

@@ -32,7 +32,7 @@ def learn(
     \b
     Example: apprentice learn FrozenLake8x8-v1 demos.csv --discount 0.99 --out lake.policy
     """
-    outputs.check([model.file, expert.demos])
+    outputs.check([model.file, *expert.files])
     name = method.build().name  # a mistyped method is refused before any slow work
     demos = expert.recording()
     with progress("Building the model") as show:

@@ -1,19 +1,22 @@
 """The flags that choose a method and its settings."""
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 from apprentice.cli import flags
 from apprentice.cli.flags import Pairs, each, option
+from apprentice.cli.names import function
 from apprentice.learning.methods import BY_NAME
 from apprentice.learning.problem import Method
+from apprentice.learning.running import method_of
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MethodFlags:
-    method: Annotated[str, option("NAME", f"One of {', '.join(BY_NAME)}.")] = "exact"
+    method: Annotated[str, option("NAME", f"{', '.join(BY_NAME)}, or FILE.py:CLASS.")] = "exact"
     method_arg: Annotated[Pairs, each("KEY=VALUE", "A setting of the method.")] = None
     prior: Annotated[Pairs, each("FEATURE=X", "A feature's prior, for hedge or maxent.")] = None
     time_limit: Annotated[
@@ -31,20 +34,20 @@ class MethodFlags:
 
 
 def method_named(name: str, settings: dict[str, Any], **where_taken: Any) -> Method:
-    kind: Any = BY_NAME.get(name.lower())
+    kind: Any = function(name, "--method") if ":" in name else BY_NAME.get(name.lower())
     if kind is None:
         raise ValueError(f"There is no method {name!r}. Give one of {', '.join(BY_NAME)}.")
-    known = [field.name for field in dataclasses.fields(kind)]
+    known = list(inspect.signature(kind).parameters)
     if unknown := [key for key in settings if key not in known]:
         raise ValueError(
-            f"The {kind.name} method takes no {unknown[0]}. "
+            f"The {getattr(kind, 'name', name)} method takes no {unknown[0]}. "
             f"Its settings, for --method-arg, are: {', '.join(known) or 'none'}."
         )
     try:
         method: Method = kind(**{k: v for k, v in where_taken.items() if k in known}, **settings)
     except TypeError as error:
         raise ValueError(f"--method-arg has a value of the wrong type: {settings}.") from error
-    return method
+    return method_of(method)
 
 
 def round_line(method: str, number: int, margin: float, upper: float) -> str:

@@ -54,7 +54,7 @@ class ModelFlags:
         """The model, whose origin says what was typed, and so which code it rests on."""
         if self.file is None:
             mdp = self._of_env(seed)
-        elif self.start or expert.demos:  # a log shows its own starts, and is its own expert
+        elif self.start or any(expert.files):  # a log shows its own starts, and is its own expert
             mdp = self._of_table(self.file)
         else:
             _refuse_transitions(self.file)

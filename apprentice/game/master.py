@@ -74,15 +74,32 @@ class Master:
         self._lp.changeColBounds(1 + len(self._trades) + index, 0, 0)
 
     def aim(self, goal: Goal) -> None:
-        # t is measured in the smallest free scale. HiGHS would drop a slope much below 1e-9.
-        slopes = goal.slopes / self.scale
-        slopes = np.maximum(slopes / slopes.max(), 1e-9) * (slopes > 0)
-        for i, (slope, floor) in enumerate(zip(slopes, goal.floors / self.scale, strict=True)):
-            self._lp.changeCoeff(i, 0, -slope)
+        self._goal = goal
+        for i, floor in enumerate(goal.floors / self.scale):
             self._lp.changeRowBounds(i, floor, np.inf)
+        self._measure(0)
 
     def solve(self) -> Mix | None:
         """None if rounding defeats the LP solver."""
+        mix = self._run()
+        if mix is None:
+            return None
+        size = abs(self._goal.reached(mix.advantage))
+        if max(size, self._least_unit) / 1e3 < self._unit < max(size, self._least_unit) * 1e3:
+            return mix
+        self._measure(size)
+        return self._run() or mix
+
+    def _measure(self, size: float) -> None:
+        """Give t a unit: the smallest free scale, or its own size if larger objectives decide."""
+        slopes = self._goal.slopes / self.scale
+        self._least_unit = 1 / float(slopes.max())
+        self._unit = max(self._least_unit, size)
+        # HiGHS would drop a slope much below 1e-9.
+        for i, slope in enumerate(np.clip(slopes * self._unit, 1e-9, 1e12) * (slopes > 0)):
+            self._lp.changeCoeff(i, 0, -slope)
+
+    def _run(self) -> Mix | None:
         # Held objectives leave no room at all, so rounding can make the LP look infeasible.
         for tolerance in (1e-10, 1e-9, 1e-8, 1e-7):
             self._lp.setOptionValue("primal_feasibility_tolerance", tolerance)

@@ -35,3 +35,22 @@ def test_the_flags_ask_what_the_keywords_do(shell):
 )
 def test_bad_flags(shell, flags, message):
     assert message in shell.error(f"{LAKE} {flags}")
+
+
+def test_a_method_of_ones_own_is_compared(shell):
+    shell.write(
+        "mine.py",
+        """
+        import apprentice as ap
+
+        class Greedy:
+            name = "greedy"
+
+            def solve(self, problem):
+                return ap.methods.Solution(ap.plan(problem.mdp, [1, 0]))
+        """,
+    )
+    line = "compare FrozenLake8x8-v1 --discount 0.99 --method mine.py:Greedy --method exact"
+    mine, _ = shell.json(line)["methods"]
+    assert mine["method"] == "greedy"
+    assert mine["features"][0]["apprentice"] == pytest.approx(0.414640, abs=1e-6)

@@ -90,7 +90,9 @@ def _measured(problem: Problem, occupancy: NDArray[np.float64], multipliers: Vec
     return Solution(policy, weights, row, upper, history, not notes, notes, prices=prices)
 
 
-def _max_min(problem: Problem, attained: float, deadline: float) -> tuple[NDArray[np.float64], Vector] | None:
+def _max_min(
+    problem: Problem, attained: float, deadline: float
+) -> tuple[NDArray[np.float64], Vector] | None:
     """The occupancy, up to a factor, and each constraint's multiplier. None if time runs out."""
     mdp, matrix, constraints = problem.mdp, problem.matrix, problem.criterion.constraints()
     flows = Flows(mdp)
