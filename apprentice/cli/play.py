@@ -133,10 +133,10 @@ class Player:
                 self._after(steps)
 
     def _after(self, steps: list[Step]) -> None:
-        ending = "ended" if steps[-1].terminated else "reached its time limit"
+        ending = "ended" if steps[-1].terminated else "ran out of time"
         reward = np.round(np.sum([step.reward for step in steps], axis=0), 2)
         self.news = (
-            f"Saved. The last episode {ending} after {counted(len(steps), 'step')}, "
+            f"Saved. Episode {self.finished + 1} {ending} after {counted(len(steps), 'step')}, "
             f"with reward {key(reward)}."
         )
         self._draw(steps[-1].next_state)
@@ -167,11 +167,13 @@ class Player:
     def _draw(self, state: Any) -> None:
         if not sys.stderr.isatty():
             return
-        picture = self.env.render() if self.env.render_mode == "ansi" else None
-        if not isinstance(picture, str):
-            picture = escaped(str(self.state_name(state) if callable(self.state_name) else state))
-        heading = f"{self.title}: episode {self.finished + 1}, step {self.steps}"
-        draw(f"{heading}\n\n{picture.rstrip()}\n\n{self._legend(state)}\n\n{self.news}")
+        parts = [f"{self.title}: episode {self.finished + 1}, step {self.steps}"]
+        if self.env.render_mode == "ansi":
+            parts.append(str(self.env.render()).strip("\n"))
+        if not self.period or len(parts) == 1:  # in real time, words change too fast to read
+            words = self.state_name(state) if callable(self.state_name) else key(state)
+            parts.append(escaped(str(words)))
+        draw("\n\n".join([*parts, self._legend(state), self.news]))
 
     def _legend(self, state: Any) -> str:
         keys, names = [], []
