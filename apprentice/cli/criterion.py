@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
+import typer
+
 from apprentice.cli import flags
 from apprentice.cli.flags import Pairs, each, option
 from apprentice.game.rates import Rates
@@ -21,6 +23,12 @@ class CriterionFlags:
     unit: Annotated[Pairs, each("FEATURE=X", "How much of a feature counts as 1.")] = None
     floor: Floor = None
     rate: Rate = None
+    max_changes: Annotated[
+        float | None, option("SHARE", "Change at most this share of the expert's decisions.")
+    ] = None
+    deterministic: Annotated[
+        bool, typer.Option("--deterministic", help="One action for each state, and no coin flips.")
+    ] = False
     tol: Annotated[float | None, option("X", "Stop at this gap between the bounds.")] = None
 
     def keywords(self, features: Sequence[str]) -> dict[str, Any]:
@@ -29,6 +37,8 @@ class CriterionFlags:
             "units": flags.by_name(self.unit, features, "--unit"),
             "floors": flags.by_name(self.floor, features, "--floor"),
             "rates": rates_of(self.rate, features),
+            "max_changes": self.max_changes,
+            "deterministic": self.deterministic,
             "tol": self.tol,
         }
 

@@ -55,6 +55,9 @@ class Criterion:
     )
     """The adversary's weights keep to rates·w ≥ 0. See `rates.py`."""
 
+    side: Annotated[int, Stored(least=0)] = 0
+    """How many of the last objectives are there only for their floors, and never count."""
+
     def __post_init__(self) -> None:
         if not self.floors.size:
             object.__setattr__(self, "floors", np.full(len(self.units), -np.inf))
@@ -99,7 +102,7 @@ class Criterion:
     def counted(self) -> Mask:
         """The objectives in the margin: those with no floor or with a rate, or else all."""
         counted = ~self.floored | self.rated
-        return counted if counted.any() else ~counted
+        return counted if counted.any() else np.arange(len(counted)) < len(counted) - self.side
 
     def margin(self, row: Vector) -> float:
         """The worst advantage of this row, over all the experts. Floors are not checked."""
@@ -135,7 +138,14 @@ class Criterion:
         """The same criterion, for rows that are already divided by the units."""
         units, rates = self.units, self.rates / self.units
         rates = rates / rates.max(axis=1, keepdims=True)
-        return Criterion(np.ones(len(units)), self.targets / units, self.floors / units, rates)
+        targets, floors = self.targets / units, self.floors / units
+        return Criterion(np.ones(len(units)), targets, floors, rates, self.side)
+
+    def with_side_floor(self) -> "Criterion":
+        """The criterion for rows with one more entry, which must not be negative."""
+        targets, rates = (np.pad(table, [(0, 0), (0, 1)]) for table in (self.targets, self.rates))
+        units, floors = np.append(self.units, 1), np.append(self.floors, 0)
+        return Criterion(units, targets, floors, rates, self.side + 1)
 
     def constraints(self) -> Constraints:
         """One for each counted objective, or with rates, for each expert too. Floors come last."""

@@ -14,7 +14,8 @@ from apprentice.game.rates import Rates
 from apprentice.learning.assembly import assemble
 from apprentice.learning.experts import Experts
 from apprentice.learning.problem import Method
-from apprentice.learning.running import method_of, run_method
+from apprentice.learning.restrictions import Restrictions, recorded_counts
+from apprentice.learning.running import method_of
 from apprentice.mdp.model import MDP
 from apprentice.named import Named
 from apprentice.results.result import Result
@@ -35,6 +36,8 @@ def learn(
     floors: Mapping[str, float] | None = None,
     rates: Rates | None = None,
     experts: Mapping[str, Any] | None = None,
+    max_changes: float | None = None,
+    deterministic: bool = False,
 ) -> Result:
     """A policy that beats the expert on its worst feature by as much as the method can find.
 
@@ -59,18 +62,23 @@ def learn(
             w·advantage over the weights w ≥ 0 that keep to the rates, with w·units = 1.
         experts: several recordings or targets by name, in place of `demos`. The margin is the
             least against any of them, and the floors hold against each.
+        max_changes: the largest share of its discounted steps on which the policy may act
+            otherwise than the recorded expert would.
+        deterministic: one action for each state. The search stops at the method's time limit, or
+            after 20 seconds, and `upper_bound` is then over deterministic policies.
     """
     if not isinstance(mdp, MDP):
         raise TypeError(
             f"`learn` needs a model, not {type(mdp).__name__}. Make one with ap.from_gym(env, …)."
         )
     check_tolerance(tol)
-    solver = method_of(method)
+    solver, restrictions = method_of(method), Restrictions(max_changes, deterministic)
     criterion = Criterion.of(mdp.feature_names, "feature", units=units, floors=floors, rates=rates)
     rivals = Experts.of(mdp, demos, target, experts, estimator)
     criterion = replace(criterion, targets=rivals.targets)
 
-    policy, run = run_method(mdp, criterion, solver, rivals.samples, tol, progress)
+    counts = recorded_counts(rivals.samples)
+    policy, run = restrictions.solve(mdp, counts, criterion, solver, rivals.samples, tol, progress)
     if not run.converged:
         warnings.warn(" ".join(run.notes), RuntimeWarning, stacklevel=2)
     seed = int(seed) if isinstance(seed, int | np.integer) else None

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from apprentice.labels import Labels
 from apprentice.mdp.model import MDP, Sparse
-from apprentice.mdp.policies import Member, Randomised
+from apprentice.mdp.policies import Deterministic, Member, Mixture, Randomised
 from apprentice.mdp.validation import check_size, validated
 
 
@@ -23,6 +23,22 @@ class Options:
 
     It is empty where the state lacks that option.
     """
+
+    @classmethod
+    def beside(cls, mdp: MDP, policy: NDArray[np.float64]) -> "Options":
+        """The allowed actions as they are, and a last option that follows an (S, A) `policy`."""
+        (size, width), pairs = mdp.allowed.shape, np.flatnonzero(mdp.allowed)
+        drawn = np.flatnonzero(policy)
+        rows = np.append(pairs + pairs // width, drawn // width * (width + 1) + width)
+        chances = np.append(np.ones(len(pairs)), policy.ravel()[drawn])
+        shape = size * (width + 1), size * width
+        return cls(mdp, sparse.csr_array((chances, (rows, np.append(pairs, drawn))), shape))
+
+    def pure(self) -> "Options":
+        """Each option as the one action that it is likeliest to draw."""
+        (rows,) = np.nonzero(np.diff(self.choices.indptr))
+        entries = np.ones(len(rows)), (rows, np.ravel(self.choices[rows].argmax(axis=1)))
+        return Options(self.mdp, sparse.csr_array(entries, self.choices.shape))
 
     @cached_property
     def model(self) -> MDP:
@@ -53,3 +69,15 @@ class Options:
         return Randomised(
             flat.reshape(*table.shape[:-1], self.mdp.n_actions), self.mdp.states, self.mdp.actions
         )
+
+    def real_mixture(self, policy: Mixture) -> Mixture:
+        """Each member in real actions, deterministic where it draws nothing."""
+
+        def simplest(member: Randomised) -> Member:
+            if (member.probabilities.max(axis=-1) < 1).any():
+                return member
+            return Deterministic(
+                member.probabilities.argmax(axis=-1), member.states, member.actions
+            )
+
+        return Mixture([simplest(self.real(member)) for member in policy.members], policy.weights)

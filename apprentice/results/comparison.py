@@ -17,8 +17,8 @@ from apprentice.results.run import Run
 
 CONFIDENCE = 0.95
 """That of the printed result."""
-NOISE = 1e-12
-"""A gain under this share of a feature's size may be the evaluator's rounding."""
+NOISE = 1e-9
+"""Format 1 has no resolution, so there a gain under this share of a feature's size is a tie."""
 SLACK = 2e-6
 """The solvers stop this share of a feature's size short of the best, so a tie can look so low."""
 FEW = 5
@@ -144,19 +144,37 @@ class Comparison:
     def episodes_needed(self) -> float:
         """How many more episodes each log needs for a proven win, if the estimates hold."""
         risk = (1 - CONFIDENCE) / len(self.logged)
-        return max(e.episodes_needed(self.assured, risk) - e.episodes for e in self.logged)
+        each = zip(self.evidence.logs, self.provable, strict=True)
+        return max(
+            log.expert.episodes_needed(self._goal(lead), risk) - log.expert.episodes
+            for log, lead in each
+            if log
+        )
+
+    def _goal(self, lead: Vector) -> Vector:
+        """Upper bounds on an expert that would prove a win, if this is the lead over it."""
+        criterion = self.criterion
+        # With rates, the rated features share the margin as their room for error.
+        room = np.where(criterion.rated, criterion.worst(lead) * criterion.units, lead)
+        return np.where(criterion.counted, self.assured - lead + room, np.inf)
 
     def settled(self, advantages: Matrix) -> Matrix:
-        """With ties made exactly 0. Each feature is judged by its own size, and by no other's."""
-        size = np.maximum(abs(self.experts).max(axis=0), abs(self.apprentice))
-        spread = np.where(self.spread > 0, np.minimum(size, self.spread), 0)
-        noise = NOISE * size + 1e-16 * self.spread
-        tied = (advantages <= noise) & (advantages >= -noise - SLACK * spread)
-        return np.where(tied, 0.0, advantages)
+        """With ties made exactly 0."""
+        below, above = self.ties
+        return np.where((-below <= advantages) & (advantages <= above), 0.0, advantages)
 
     def worst(self, advantages: Matrix) -> float:
         """The criterion's margin for these advantages, with a tie made exactly 0."""
-        return self.criterion.worst(self.settled(advantages))
+        (below, above), worst = self.ties, self.criterion.worst
+        tied = worst(advantages - above) <= 0 <= worst(advantages + below)
+        return 0.0 if tied else worst(advantages)
+
+    @cached_property
+    def ties(self) -> tuple[Vector, Vector]:
+        """How far below and above 0 an advantage is a tie. Each feature has its own scale."""
+        size = np.maximum(abs(self.experts).max(axis=0), abs(self.apprentice))
+        noise = NOISE * size if self.run.resolution is None else self.run.resolution
+        return noise + SLACK * np.minimum(size, self.spread), noise
 
     @cached_property
     def spread(self) -> Vector:
@@ -177,18 +195,21 @@ class Comparison:
 
     @cached_property
     def limiting(self) -> Mask:
-        """The features whose advantage is the margin."""
-        scaled = self.settled(self.advantages).min(axis=0) / self.criterion.units
-        margin = self.worst(self.advantages)
-        limiting: Mask = scaled <= margin + 1e-3 * abs(margin)
+        """The features whose advantage is the margin, or with rates, that weigh in it."""
+        criterion, margin = self.criterion, self.worst(self.advantages)
+        if len(criterion.rates):
+            return criterion.weakest(min(self.advantages, key=criterion.worst)) > 0
+        scaled = self.settled(self.advantages).min(axis=0) / criterion.units
+        limiting: Mask = criterion.counted & (scaled <= margin + 1e-3 * abs(margin))
         return limiting
 
     @cached_property
     def certificate(self) -> tuple[float, float]:
         """The model's margin and upper bound, with ties made exactly 0."""
         predicted = self.settled(self.run.apprentice - self.criterion.targets)
-        margin, upper = self.criterion.worst(predicted), self.run.upper_bound
-        stuck = self.constant & (predicted.min(axis=0) == 0)
+        margin, upper = self.worst(predicted), self.run.upper_bound
+        stuck = self.constant & self.criterion.counted & ~self.criterion.rated
+        stuck &= predicted.min(axis=0) == 0
         if margin == 0 and (stuck.any() or (self.run.converged and self._gap_is_slack())):
             upper = 0.0
         return margin, max(upper, margin)

@@ -27,6 +27,10 @@ def by_feature(c: Comparison) -> dict[str, Vector]:
         table["approximately_at_least"] = c.at_least.min(axis=0)
     if c.measured:
         table["predicted"] = c.run.apprentice - c.criterion.target
+    if c.criterion.floored.any():
+        table["floor"] = c.criterion.floors
+    if c.criterion.floored.any() and c.run.prices is not None:
+        table["price"] = c.run.prices
     if len(c.experts) > 1:
         table |= {
             f"expert: {name}": row for name, row in zip(expert_names(c), c.experts, strict=True)

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections.abc import Sequence
 
 from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
 from apprentice.results.notes import expert_names, notes
@@ -53,11 +54,14 @@ def figures(c: Comparison) -> str:
     return f"{certificate}, {kind} {bound}"
 
 
-def columns(c: Comparison) -> tuple[dict[str, list[str]], str]:
-    """The table's cells under their titles, and a line on any rows that it leaves out."""
+def columns(c: Comparison, order: Sequence[int] | None = None) -> tuple[dict[str, list[str]], str]:
+    """The table's cells under their titles, and a line on any rows that it leaves out.
+
+    `order` lists the features to show. By default they are the worst few, as the model has them.
+    """
     every = rows(c)
     worst = sorted(range(len(every)), key=lambda i: every[i].advantage / every[i].unit)
-    kept = sorted(worst[:MOST_ROWS])
+    kept = sorted(worst[:MOST_ROWS]) if order is None else list(order)
     shown = [every[i] for i in kept]
     titled = {"feature": [shortened(row.feature, LONGEST_NAME) for row in shown]}
     if len(c.experts) == 1:
@@ -74,6 +78,8 @@ def columns(c: Comparison) -> tuple[dict[str, list[str]], str]:
         titled["at least"] = [signed(rounded_down(row.at_least)) for row in shown]
     if c.measured:
         titled["predicted"] = [signed(row.predicted) for row in shown]
+    if c.criterion.floored.any():
+        titled["floor"] = [signed(f) if f > -math.inf else "" for f in c.criterion.floors[kept]]
     if any(row.unit != 1 for row in every):
         titled["unit"] = [plain(row.unit) for row in shown]
     more = len(every) - len(shown)

@@ -1,16 +1,16 @@
 """What a result shows about the user's world, and what to do next. Names appear unescaped."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from apprentice.arrays import Mask, Vector
+from apprentice.arrays import Vector
+from apprentice.results import next_steps
 from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
-from apprentice.results.rows import plain, rounded_down
-from apprentice.wording import MOST_NAMES, counted, listed, parameter, percent
+from apprentice.results.phrases import amounts, gains_by, named, policies, rival, scope
+from apprentice.results.rows import plain, rounded_down, signed
+from apprentice.wording import counted, listed, parameter, percent
 
-VALIDATE = "play it in the real env, with ap.validate or `apprentice run`"
 SURE = {
     Basis.TARGET: "",
     Basis.PROVEN: f", with {CONFIDENCE:.0%} confidence",
@@ -37,26 +37,16 @@ def verdict(c: Comparison) -> Verdict:
     if c.basis is Basis.UNTESTED:
         return _untested(c)
     bounds = c.settled(c.at_least).min(axis=0)
-    if c.worst(c.at_least) > 0:
-        found = _win(c, bounds)
-    elif c.worst(c.at_least) == 0 and (bounds > 0).any():
+    sure, likely = c.worst(c.at_least), c.worst(c.advantages)
+    if sure > 0:
+        found = _win(c, bounds, sure)
+    elif sure == 0 and (bounds > 0).any() and not len(c.criterion.rates):
         found = _tie(c, bounds)
-    elif c.worst(c.advantages) > 0:
+    elif likely > 0:
         found = _open(c, bounds)
     else:
         found = _no_win(c, bounds)
-    return _qualified(c, found)
-
-
-def rival(c: Comparison) -> str:
-    """Whom the apprentice is compared with."""
-    if len(c.criterion.targets) > 1:
-        return f"each of the {len(c.criterion.targets):,} experts"
-    return "the target" if c.run.settings["expert"] == "target" else "the expert"
-
-
-def named(c: Comparison, chosen: Mask) -> str:
-    return listed([c.names[i] for i in np.flatnonzero(chosen)])
+    return _qualified(c, _with_floors(c, bounds, found))
 
 
 def _without_expert(c: Comparison) -> Verdict:
@@ -74,56 +64,106 @@ def _untested(c: Comparison) -> Verdict:
         "Nothing is claimed yet. The model is estimated, so the figures above are its predictions, "
         "and can be far from the truth."
     )
-    return Verdict("open", finding, VALIDATE)
+    return Verdict("open", finding, next_steps.VALIDATE)
 
 
-def _win(c: Comparison, bounds: Vector) -> Verdict:
-    finding = f"Better than {rival(c)} on every feature, {_by(c, bounds)}{SURE[c.basis]}."
-    return Verdict("win", finding, _adopt(c))
+def _win(c: Comparison, bounds: Vector, sure: float) -> Verdict:
+    criterion, trade = c.criterion, ""
+    by = gains_by(c, bounds * criterion.counted)
+    if len(criterion.rates):
+        # A margin of g is worth g units of any counted feature, or more.
+        main = (criterion.weakest(min(c.at_least, key=criterion.worst)) * criterion.units).argmax()
+        amount = plain(rounded_down(sure * criterion.units[main], 3), 3)
+        by, trade = f"by the worth of at least {amount} of {c.names[main]}", _trade(c)
+    finding = f"Better than {rival(c)} {scope(c)}, {by}{SURE[c.basis]}.{trade}"
+    return Verdict("win", finding, next_steps.adopt(c))
+
+
+def _trade(c: Comparison) -> str:
+    advantage = c.settled(c.advantages).min(axis=0)
+    if not (advantage < 0).any():
+        return " It gives up nothing."
+    lost, gained = (
+        amounts(c, abs(advantage), side, "of") for side in (advantage < 0, advantage > 0)
+    )
+    return f" It gives up {lost}" + (f", to gain {gained}." if gained else ".")
 
 
 def _tie(c: Comparison, bounds: Vector) -> Verdict:
+    level = named(c, c.criterion.counted & (bounds == 0))
     finding = (
-        f"As good as {rival(c)} on {named(c, bounds == 0)}, and {_shown(c)} better on "
-        f"{named(c, bounds > 0)}, {_by(c, bounds)}{SURE[c.basis]}."
+        f"As good as {rival(c)} on {level}, and {_shown(c)} better on {named(c, bounds > 0)}, "
+        f"{gains_by(c, bounds)}{SURE[c.basis]}."
     )
     if not c.measured and c.certificate[1] <= 0:
-        finding += " No policy can do better on every feature at once."
-    return Verdict("tie", finding, _adopt(c))
+        finding += f" No {policies(c)} can do better {scope(c)} at once."
+    return Verdict("tie", finding, next_steps.adopt(c))
 
 
 def _open(c: Comparison, bounds: Vector) -> Verdict:
-    finding = f"Not distinguishable from {rival(c)} yet on {named(c, bounds <= 0)}."
-    return Verdict("open", finding + _gains(c, bounds), _more_evidence(c))
+    finding = f"Not distinguishable from {rival(c)} yet {_unproven(c, bounds)}."
+    return Verdict("open", finding + _gains(c, bounds), next_steps.more_evidence(c))
 
 
 def _no_win(c: Comparison, bounds: Vector) -> Verdict:
-    advantage = c.settled(c.advantages).min(axis=0)
-    worse = (c.advantages + c.errors).min(axis=0) < 0
-    worse &= advantage < 0
-    whom = rival(c)
+    advantage, whom, counted = c.settled(c.advantages).min(axis=0), rival(c), c.criterion.counted
+    lost = c.worst(c.advantages + c.errors) < 0
     if c.measured or (c.evidence.limit and c.evidence.limit.material):
-        finding = f"No win over {whom}"
-        if worse.any():
-            finding += f": the policy is worse on {_amounts(c, -advantage, worse)}."
-        else:
-            finding += f" shows: the two cannot be told apart on {named(c, bounds <= 0)}."
-        step = _after_measuring(c)
+        finding = f"No win over {whom} shows: they cannot be told apart {_unproven(c, bounds)}."
+        if lost:
+            worse = counted & (advantage < 0) & ((c.advantages + c.errors).min(axis=0) < 0)
+            losses = amounts(c, -advantage, worse, "on")
+            finding = f"No win over {whom}: the policy is worse, by {losses}."
+        step = next_steps.after_measuring(c)
     elif c.certificate[1] <= 0:
-        estimate = " as estimated," if c.logged else ""
-        finding = f"No policy can do better than {whom}{estimate} on every feature at once."
-        if (advantage >= 0).all() and (advantage > 0).any():
+        estimate = ", as estimated," if c.logged else ""
+        finding = f"No {policies(c)} can do better than {whom}{estimate} {scope(c)} at once."
+        level = counted & (advantage == 0)
+        if level.any() and (advantage[counted] >= 0).all() and (advantage > 0).any():
             finding = (
-                f"Level with {whom} on {named(c, advantage == 0)}, and ahead on "
-                f"{named(c, advantage > 0)}, by the estimate. {finding}"
+                f"Level with {whom} on {named(c, level)}, and ahead on {named(c, advantage > 0)}, "
+                f"by the estimate. {finding}"
             )
-        step = _out_of_reach(c, advantage)
+        step = next_steps.out_of_reach(c)
     else:
-        finding = f"This policy is not better than {whom} on every feature, but another may be."
+        finding = f"This policy is not better than {whom} {scope(c)}, but another may be."
         step = f"learn with {parameter('method', 'exact')}"
         if c.run.method == "exact":
             step = f"let the search run longer, or tighten {parameter('tol')}"
-    return Verdict("loss" if worse.any() else "open", finding + _gains(c, bounds), step)
+    return Verdict("loss" if lost else "open", finding + _gains(c, bounds), step)
+
+
+def _with_floors(c: Comparison, bounds: Vector, found: Verdict) -> Verdict:
+    """The model meets each floor against the estimate. The real world may not."""
+    floors, (slack, _) = c.criterion.floors, c.ties
+    broken = (c.advantages + c.errors).min(axis=0) < floors - slack
+    doubtful = ~broken & (bounds < floors - slack)
+    kind, finding, step = found
+    if (held := c.criterion.floored & ~broken & ~doubtful).any():
+        finding += f" It keeps to the floor on {named(c, held)}."
+    if doubtful.any():
+        lows = [
+            f"{signed(rounded_down(bounds[i], 3), 3)} on {c.names[i]}"
+            for i in np.flatnonzero(doubtful)
+        ]
+        finding += (
+            f" The floor on {named(c, doubtful)} is not assured: the true advantage may be as low "
+            f"as {listed(lows)}."
+        )
+        if kind == "win":
+            step = f"if a floor must hold for certain, raise it and learn again; or else {step}"
+    if broken.any():
+        finding = f"The policy breaks the floor on {named(c, broken)}. Apart from that: {finding}"
+        kind, step = "loss", "raise that floor, and learn again"
+    return Verdict(kind, finding, step)
+
+
+def _unproven(c: Comparison, bounds: Vector) -> str:
+    return (
+        scope(c)
+        if len(c.criterion.rates)
+        else f"on {named(c, c.criterion.counted & (bounds <= 0))}"
+    )
 
 
 def _qualified(c: Comparison, found: Verdict) -> Verdict:
@@ -151,72 +191,8 @@ def _shown(c: Comparison) -> str:
     return "proven" if c.basis in (Basis.PROVEN, Basis.TARGET) else "shown to be"
 
 
-def _by(c: Comparison, bounds: Vector) -> str:
-    """The gains, each in its feature's own units. Of many, only the least."""
-    gains = np.flatnonzero(bounds > 0)
-    if len(gains) == 1:
-        return f"by at least {plain(rounded_down(bounds[gains[0]], 3), 3)}"
-    if len(gains) > MOST_NAMES:
-        least = gains[(bounds / c.criterion.units)[gains].argmin()]
-        amount = plain(rounded_down(bounds[least], 3), 3)
-        return f"by at least {amount} on {c.names[least]}, where the lead is least"
-    each = [f"{plain(rounded_down(bounds[i], 3), 3)} on {c.names[i]}" for i in gains]
-    return f"by at least {listed(each)}"
-
-
-def _amounts(c: Comparison, amounts: Vector, chosen: Mask) -> str:
-    return listed([f"{c.names[i]} by {plain(amounts[i], 3)}" for i in np.flatnonzero(chosen)])
-
-
 def _gains(c: Comparison, bounds: Vector) -> str:
     if not (bounds > 0).any():
         return ""
-    return f" It is {_shown(c)} better on {named(c, bounds > 0)}, {_by(c, bounds)}{SURE[c.basis]}."
-
-
-def _adopt(c: Comparison) -> str:
-    if c.basis is Basis.ROLLOUTS:
-        return "put the policy to use"
-    if c.basis is Basis.HELD_OUT:
-        return "try the policy on a small scale, since a log cannot show everything"
-    return f"use the policy, or first {VALIDATE}"
-
-
-def _more_evidence(c: Comparison) -> str:
-    if c.measured:
-        return _after_measuring(c)
-    if c.basis is Basis.APPROXIMATE:
-        return "record more episodes, or longer ones"
-    if np.isinf(c.provable).any():
-        return f"give a {parameter('horizon')}, since nothing else bounds the expert's sums"
-    if c.worst(c.provable) <= 0:
-        return (
-            "record longer episodes. The expert could make up the difference after these stop, "
-            "so more episodes like these would not settle it"
-        )
-    if math.isinf(more := c.episodes_needed()):
-        return "treat it as a tie, since no practical number of episodes would settle it"
-    each = " from each expert" if len(c.logged) > 1 else ""
-    return f"record more. If the estimate holds, about {_about(more)}{each} would settle it"
-
-
-def _after_measuring(c: Comparison) -> str:
-    if c.worst(c.advantages) > 0:
-        if c.basis is Basis.ROLLOUTS:
-            return "validate on more episodes, and record more of the expert's"
-        return "log more episodes, and learn again"
-    if c.basis is Basis.HELD_OUT:
-        return "keep to the expert's practice, and learn again from a longer log"
-    return "keep to the expert's practice, and see the notes for what to mend"
-
-
-def _out_of_reach(c: Comparison, advantage: Vector) -> str:
-    if (advantage < 0).any():
-        return "record more episodes" if c.logged else "lower the target, or check its scale"
-    return f"say what may be given up, with {parameter('floors')} or {parameter('rates')}"
-
-
-def _about(episodes: float) -> str:
-    """Rounded up to two digits."""
-    step = 10 ** max(int(math.log10(max(episodes, 1))) - 1, 0)
-    return counted(max(math.ceil(episodes / step) * step, 1), "more episode")
+    gains = f"{named(c, bounds > 0)}, {gains_by(c, bounds)}"
+    return f" It is {_shown(c)} better on {gains}{SURE[c.basis]}."

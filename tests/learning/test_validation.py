@@ -85,7 +85,7 @@ def test_a_wrong_model_is_found_out():
     outcomes = ap.explore(Lottery(0.1, 0.9), discount=1, steps=200, seed=0)
     demos = ap.rollout(env, lambda _: 0, episodes=100, seed=0)
     validated = ap.validate(ap.learn(outcomes, demos), env, episodes=100, seed=1)
-    assert "worse on reward" in said(validated)
+    assert "the policy is worse, by 0." in said(validated)
     assert "disagree on reward" in said(validated)
     assert "not Markov" in said(validated)
     # A model from arrays holds its features as a table, which scores the real steps too.

@@ -1,0 +1,157 @@
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+
+import apprentice as ap
+from apprentice.solvers.evaluation import occupancy
+from tests.episodes import recorded, simulate
+from tests.support import all_policies, dense_expectations, occupancy_polytope, random_mdp
+
+SEEDS = st.integers(0, 10**6)
+
+
+def logged(mdp, expert, seed=0, episodes=40):
+    """A recording, and each state's recorded frequencies."""
+    walks = simulate(mdp, expert, episodes, mdp.horizon or 30, np.random.default_rng(seed))
+    counts = np.zeros(mdp.allowed.shape)
+    for state, action, *_ in itertools.chain(*walks):
+        counts[state, action] += 1
+    return recorded(walks), counts / counts.sum(axis=1, keepdims=True)
+
+
+def changed_share(mdp, policy, practice):
+    visits = occupancy(mdp, policy)
+    return abs(visits - visits.sum(axis=1, keepdims=True) * practice).sum() / 2 / visits.sum()
+
+
+@settings(deadline=None, derandomize=True, max_examples=15)
+@given(SEEDS, st.sampled_from([0, 0.05, 0.3, 1]), st.sampled_from([None, 4]), st.booleans())
+def test_few_changes_from_a_steady_expert_equal_the_lp(seed, share, horizon, floor):
+    mdp = random_mdp(seed, horizon=horizon, successors=6, ending=0.2)
+    expert = np.eye(3)[np.random.default_rng(seed).integers(3, size=6)]
+    floors = {"feature_0": -1} if floor else None
+    result = ap.learn(mdp, logged(mdp, expert, episodes=60)[0], max_changes=share, floors=floors)
+
+    table, flow, start = occupancy_polytope(mdp)
+    changes = np.tile((1 - expert).ravel() - share, horizon or 1)
+    best = linprog(
+        np.append(np.zeros(table.shape[1]), -1),
+        A_ub=np.column_stack([np.vstack([-table, changes]), [not floor, 1, 1, 0]]),
+        b_ub=np.append(-result.expert + [floor, 0, 0], 0),
+        A_eq=np.column_stack([flow, np.zeros(len(flow))]),
+        b_eq=start,
+        bounds=[(0, None)] * table.shape[1] + [(None, None)],
+    )
+    assert (result.margin, result.upper_bound) == pytest.approx([-best.fun] * 2, abs=1e-4)
+    assert changed_share(mdp, result.policy, expert) <= share + 1e-6
+    assert ap.evaluate(mdp, result.policy) == pytest.approx(result.apprentice, abs=1e-8)
+
+
+def test_a_random_expert_can_be_followed_at_no_cost(tmp_path):
+    mdp = random_mdp(1)
+    demos, practice = logged(mdp, np.random.default_rng(0).dirichlet(np.ones(3), 6))
+    results = [ap.learn(mdp, demos, max_changes=share) for share in (0, 0.1, 1)]
+    assert results[0].stationary.probabilities == pytest.approx(practice, abs=1e-5)
+    assert 0.09 < changed_share(mdp, results[1].policy, practice) <= 0.1 + 1e-6
+    assert "changes 10% of the expert's decisions" in str(results[1])
+    assert results[0].margin < results[1].margin < results[2].margin
+    assert results[2].margin == pytest.approx(ap.learn(mdp, demos).margin, abs=1e-4)
+    results[1].save(tmp_path / "file")
+    assert str(ap.load(tmp_path / "file")) == str(results[1])
+
+
+def test_floors_on_every_feature_leave_the_margin_over_them_alone():
+    mdp = random_mdp(1)
+    demos, _ = logged(mdp, np.full((6, 3), 1 / 3))
+    floored = ap.learn(mdp, demos, max_changes=0.2, floors=dict.fromkeys(mdp.feature_names, -9))
+    assert floored.margin == pytest.approx(ap.learn(mdp, demos, max_changes=0.2).margin, abs=1e-4)
+
+
+def test_steps_in_unrecorded_states_count_as_changes():
+    transitions = np.array([[[0.5, 0.5]] * 2] * 2)
+    mdp = ap.from_arrays(transitions, [[[0], [1]]] * 2, [1, 0], discount=0.5, action_first=False)
+    result = ap.learn(mdp, recorded([[(0, 0, None, 0, False)]]), max_changes=0)
+    assert "The limit is raised to 25%" in " ".join(str(result).split())
+    assert result.stationary.probabilities[0] == pytest.approx([1, 0], abs=1e-5)
+
+
+@settings(deadline=None, derandomize=True, max_examples=20)
+@given(SEEDS, st.sampled_from(["plain", "floors", "rates", "experts", "changes"]))
+def test_the_deterministic_policy_equals_enumeration(seed, question):
+    mdp, rng = random_mdp(seed, states=4, successors=4), np.random.default_rng(seed)
+    policies, table = all_policies(mdp)
+    first, second = rng.integers(len(table), size=2)
+    lead, asked = table - table[first], {"target": table[first]}
+    margins = lead.min(axis=1)
+    if question == "floors":
+        asked["floors"] = {"feature_0": -0.1}
+        margins = np.where(lead[:, 0] >= -0.1, lead[:, 1:].min(axis=1), -np.inf)
+    elif question == "rates":
+        asked["rates"] = {("feature_0", "feature_1"): (1, 3)}
+        margins = (lead @ np.transpose([[0.5, 0.5, 0], [0.75, 0.25, 0], [0, 0, 1]])).min(axis=1)
+    elif question == "experts":
+        asked = {"experts": {"a": table[first], "b": table[second]}}
+        margins = np.minimum(lead, table - table[second]).min(axis=1)
+    elif question == "changes":
+        demos, practice = logged(mdp, np.eye(3)[policies[first]])
+        asked = {"demos": demos, "max_changes": 0.3}
+        shares = np.array([changed_share(mdp, policy, practice) for policy in policies])
+        margins = np.where(shares <= 0.3, (table - ap.evaluate(mdp, demos)).min(axis=1), -np.inf)
+    result = ap.learn(mdp, **asked, deterministic=True)
+    assert (result.margin, result.upper_bound) == pytest.approx([margins.max()] * 2, abs=1e-4)
+    (member,) = result.policy.members
+    assert dense_expectations(mdp, np.eye(3)[member.choices]) == pytest.approx(result.apprentice)
+
+
+def test_a_horizon_allows_an_action_for_each_time():
+    mdp = ap.from_arrays(np.ones((1, 2, 1)), [np.eye(2)], [1], discount=1, horizon=5)
+    result = ap.learn(mdp, deterministic=True)
+    assert (result.margin, result.upper_bound) == pytest.approx((2, 2))
+    assert "costs 0.5 of the margin: the best mixture has 2.5" in " ".join(str(result).split())
+
+
+def test_floors_that_only_a_coin_can_meet_are_refused():
+    mdp = ap.from_arrays(np.ones((1, 2, 1)), [np.eye(2)], [1], discount=0)
+    with pytest.raises(ValueError, match="No deterministic policy meets the limits"):
+        ap.learn(mdp, floors={"feature_0": 0.4, "feature_1": 0.4}, deterministic=True)
+
+
+@pytest.mark.filterwarnings("ignore:Being deterministic")
+def test_loops_at_a_discount_of_one():
+    def features(step):
+        return {"goal": step.reward, "speed": -0.01}
+
+    mdp = ap.from_gym(gym.make("FrozenLake-v1", max_episode_steps=-1), features, discount=1)
+    result, mixed = (ap.learn(mdp, target=[0.3, -0.4], deterministic=d) for d in (True, False))
+    assert 0 < result.margin <= mixed.margin + 1e-6 <= result.upper_bound + 1e-5
+    assert ap.evaluate(mdp, result.policy) == pytest.approx(result.apprentice)
+
+
+def test_a_large_model_gets_a_good_policy_with_its_true_margin(monkeypatch):
+    monkeypatch.setattr("apprentice.learning.deterministic.MOST_VARIABLES", 0)
+    mdp = random_mdp(0, states=150)
+    with pytest.warns(RuntimeWarning, match="could not rule that out"):
+        result = ap.learn(mdp, deterministic=True)
+    mixed = ap.learn(mdp)
+    assert 0.98 * mixed.margin < result.margin < result.upper_bound == mixed.upper_bound
+    assert ap.evaluate(mdp, result.policy).min() == pytest.approx(result.margin)
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"max_changes": 10}, "a share from 0 to 1"),
+        ({"max_changes": 0.1, "demos": None}, "needs the expert's recorded actions"),
+        ({"max_changes": 0.1, "method": "mwal"}, "'mwal' cannot honour `max_changes`"),
+        ({"deterministic": True, "method": "hedge"}, "'hedge' cannot honour `deterministic`"),
+    ],
+)
+def test_refusals(asked, message):
+    mdp = random_mdp(0)
+    with pytest.raises(ValueError, match=message):
+        ap.learn(mdp, **{"demos": logged(mdp, np.full((6, 3), 1 / 3))[0]} | asked)
