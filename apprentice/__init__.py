@@ -8,6 +8,7 @@ from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.reading import read_demos
 from apprentice.demos.writing import write_demos
 from apprentice.estimation.model import from_demos
+from apprentice.estimation.public import estimate
 from apprentice.gym.base import TabularEnv
 from apprentice.gym.checker import check
 from apprentice.gym.exploration import explore
@@ -49,6 +50,7 @@ __all__ = [
     "TabularEnv",
     "as_policy",
     "check",
+    "estimate",
     "evaluate",
     "explore",
     "fit",

@@ -8,7 +8,7 @@ import typer
 
 import apprentice as ap
 from apprentice.cli import flags
-from apprentice.cli.expert import Column, columns_of
+from apprentice.cli.expert import Column, ExpertFlags
 from apprentice.cli.flags import Pairs, each, option
 from apprentice.cli.model import ModelFlags
 from apprentice.cli.terminal import Answer, progress
@@ -34,10 +34,11 @@ def infer(
     \b
     Example: apprentice infer FrozenLake8x8-v1 demos.csv --discount 0.99 --plot fit.png
     """
-    flags.check_outputs([demos], out=(out, ()), plot=(plot, PICTURES))
-    recording = ap.read_demos(demos, columns=columns_of(column))
+    flags.check_outputs([model.file, demos], out=(out, ()), plot=(plot, PICTURES))
+    expert = ExpertFlags(demos=demos, column=column)
+    recording = expert.recording()
     with progress("Building the model") as show:
-        mdp = model.build(seed)
+        mdp = model.build(seed, expert)
         show("Fitting")
         found = ap.infer(mdp, recording, prior=_prior(prior, mdp.feature_names))
     answer = Answer(str(found), summary(found))

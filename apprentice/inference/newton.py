@@ -31,15 +31,12 @@ class Optimum(NamedTuple):
 
 def fit(start: Point, counts: Matrix, prior: Vector | None, tol: float = TOLERANCE) -> Optimum:
     """The likelihood's maximum, or the posterior's. If there is none, a weak prior gives one."""
-    point, step, converged = _maximise(start, counts, prior, tol)
-    scale = point.geometry.scale
-    # Near a maximum the steps vanish. Where ℓ only levels off, they keep their length.
-    unbounded = (abs(step) > 0.01 * (abs(point.weights) + 1 / scale)) & (prior is None)
-    if unbounded.any():
-        prior = WEAK_PRIOR / scale
-        zero = Point(start.likelihood, np.zeros(len(scale)))
-        point, _, converged = _maximise(zero, counts, prior, tol)
-    return Optimum(point, prior, unbounded, converged)
+    found = _maximise(start, counts, prior, tol)
+    if not found.unbounded.any():
+        return found
+    zero = Point(start.likelihood, np.zeros(len(start.weights)))
+    held = _maximise(zero, counts, WEAK_PRIOR / found.point.geometry.scale, tol)
+    return held._replace(unbounded=found.unbounded)
 
 
 def precision_of(prior: Vector | None, size: int) -> Matrix:
@@ -63,10 +60,7 @@ def inverse(matrix: Matrix) -> Matrix:
     return np.asarray(np.linalg.inv(matrix / sizes + 1e-14 * np.eye(len(size))) / sizes)
 
 
-def _maximise(
-    point: Point, counts: Matrix, prior: Vector | None, tol: float
-) -> tuple[Point, Vector, bool]:
-    """The last point, the step that would follow it, and whether that would gain under `tol`."""
+def _maximise(point: Point, counts: Matrix, prior: Vector | None, tol: float) -> Optimum:
     precision = precision_of(prior, len(point.weights))
     # Steps keep clear of the flat directions, so of equally likely weights the smallest is found.
     metric = point.geometry.scale if prior is None else 1 / prior
@@ -75,20 +69,29 @@ def _maximise(
         return point.log_likelihood(counts) - float(point.weights @ precision @ point.weights) / 2
 
     for _ in range(MAX_STEPS):
-        basis, scale = basis_beside(point.geometry.flat, metric), point.geometry.scale
+        scale, flat = point.geometry
+        basis = basis_beside(flat, metric)
         gradient = point.gradient(counts) - precision @ point.weights
         curvature = curvature_along(basis, point, counts, precision)
         step = basis @ inverse(curvature) @ basis.T @ gradient
+        # Near a maximum the steps vanish. Where ℓ only levels off, they keep their length.
+        moving = (abs(step) > 0.01 * (abs(point.weights) + 1 / scale)) & (prior is None)
         if (decrement := float(gradient @ step)) <= tol:
-            return point, step, True
+            return Optimum(point, prior, moving, True)
+
         longest = LONGEST + abs(point.weights * scale).max()
         length, level = min(1.0, longest / abs(step * scale).max()), height(point)
         for _ in range(MAX_HALVINGS):
             trial = Point(point.likelihood, point.weights + length * step)
-            if height(trial) >= level + 1e-4 * length * decrement - NEAR * (decrement < NEAR):
+            gain = height(trial) - level
+            if gain >= 1e-4 * length * decrement or decrement < NEAR:
                 break
             length /= 2
         else:
             break
         point = trial
-    return point, step, False
+        # A step that gains just what the quadratic promised leaves a decrement of about 9e²/d,
+        # for a discrepancy e. That spares a loose fit its last derivatives.
+        if tol > NEAR and 9 * (gain - decrement / 2) ** 2 <= decrement * min(tol, decrement / 1000):
+            return Optimum(point, prior, np.zeros_like(moving), True)
+    return Optimum(point, prior, moving, False)

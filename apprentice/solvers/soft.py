@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Matrix, Vector
+from apprentice.mdp import graph, loops
 from apprentice.mdp.model import MDP, Sparse
 from apprentice.mdp.policies import Randomised
 from apprentice.solvers import kernels
@@ -32,6 +33,12 @@ class SoftPlanner:
     """Soft policy iteration, which is Newton's method. Each solve starts from the last."""
 
     def __init__(self, mdp: MDP) -> None:
+        if loops.is_undiscounted(mdp) and graph.has_loops(mdp):
+            loop = loops.show_loop(mdp, graph.end_components(mdp, mdp.allowed))
+            raise ValueError(
+                f"A soft-optimal policy earns entropy at each step, which can add up without bound "
+                f"round {loop}. For such a policy, {loops.remedy()}, such as 0.9999."
+            )
         self.mdp = mdp
         by_action = np.arange(mdp.allowed.size).reshape(mdp.allowed.shape).T.ravel()
         self.onward: Sparse = mdp.discount * mdp.transitions[by_action]

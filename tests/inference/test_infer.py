@@ -2,6 +2,7 @@ import importlib.util
 import runpy
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -236,5 +237,7 @@ def test_bad_input_is_refused():
             ap.infer(mdp, table, prior=prior)
     with pytest.raises(ValueError, match="no episodes"):
         ap.infer(mdp, [])
+    with pytest.raises(ValueError, match=r"entropy.*loop of states.*below 1"):
+        ap.infer(ap.from_gym(gym.make("FrozenLake-v1"), discount=1), table)
     with pytest.raises(TypeError, match="needs a model"):
         ap.infer(table, mdp)

@@ -1,0 +1,37 @@
+"""The estimate of the expert by itself, without learning a policy."""
+
+from typing import Any, NamedTuple
+
+from apprentice.arrays import Matrix, Vector
+from apprentice.demos.reading import read_demos
+from apprentice.estimation import estimate as estimators
+from apprentice.estimation.expert import Expert
+from apprentice.estimation.steps import locate
+from apprentice.mdp.model import MDP
+
+
+class ExpertEstimate(NamedTuple):
+    mean: Vector
+    error: Vector
+    """Half the width of each feature's approximate 95% interval, or ∞ if it is unknown."""
+    scores: Matrix
+    """A row for each episode. They average to `mean`."""
+
+
+def estimate(mdp: MDP, demos: Any, *, estimator: str = "model") -> ExpertEstimate:
+    """The expert's feature expectations, as `learn` estimates them: `mean`, `error` and `scores`.
+
+    Args:
+        mdp: the model, whose features are summed.
+        demos: anything that `read_demos` takes.
+        estimator: "model" removes the episodes' luck and completes those that were cut; "mean" is
+            the plain mean of their discounted sums.
+    """
+    if not isinstance(mdp, MDP):
+        raise TypeError(f"`estimate` needs a model, not {type(mdp).__name__}.")
+    if (estimator := str(estimator).lower()) not in estimators.ESTIMATORS:
+        names = " or ".join(estimators.ESTIMATORS)
+        raise ValueError(f"There is no estimator {estimator!r}. Give {names}.")
+    steps = locate(mdp, read_demos(demos))
+    found = estimators.estimate(steps, estimator)
+    return ExpertEstimate(found.mean, Expert.of(steps, found).error, found.scores)

@@ -1,0 +1,85 @@
+"""Time `infer`: Rust's buses beside econirl, and 100,000 states with 8 features.
+
+    python examples/benchmarks/inference.py
+
+It needs `pip install econirl`, and an otherwise idle machine. Each time is a median of three, after
+a run that compiles. `infer` includes its five held-out fits, which econirl does not make.
+"""
+
+import runpy
+import statistics
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from workloads import terrain
+
+import apprentice as ap
+
+buses = runpy.run_path(str(Path(__file__).parents[1] / "buses.py"))
+
+
+def timed(job):
+    """The median of the seconds that it takes, and its answer."""
+    seconds = []
+    for _ in range(4):
+        began = time.perf_counter()
+        answer = job()
+        seconds.append(time.perf_counter() - began)
+    return statistics.median(seconds[1:]), answer
+
+
+def bus_engines():
+    from econirl.core.reward_spec import RewardSpec
+    from econirl.estimators import NFXP
+
+    mdp, table = buses["model"](), buses["table"]()
+    columns = {"state": "mileage_bin", "action": "replaced"}
+    moves = mdp.transitions.toarray().reshape(mdp.n_states, 2, -1).transpose(1, 0, 2)
+    reward = RewardSpec.state_action_dependent(mdp.feature_array(), names=list(mdp.feature_names))
+
+    def peer():
+        with warnings.catch_warnings(action="ignore"):
+            model = NFXP(n_states=mdp.n_states, discount=mdp.discount, utility=reward)
+            return model.fit(table, **columns, id="bus_id", transitions=moves)
+
+    ours, fit = timed(
+        lambda: ap.infer(mdp, ap.read_demos(table, columns={**columns, "episode": "bus_id"}))
+    )
+    theirs, model = timed(peer)
+    assert np.allclose(fit.weights, model.coef_, rtol=0.01), (fit.weights, model.coef_)
+    rival = f"econirl's NFXP {theirs:.3g} s"
+    return "infer, Rust's buses", f"{ours:.3g} s", rival, f"{theirs / ours:.0f}× faster"
+
+
+def large():
+    work = terrain(317, 0.95)
+    mdp, truth = work.model(), 20 * work.weights
+    planning, expert = timed(lambda: ap.plan(mdp, truth, temperature=1))
+    demos = ap.read_demos(walks(mdp, expert, episodes=1000, steps=100))
+    ours, fit = timed(lambda: ap.infer(mdp, demos))
+    assert (abs(fit.weights - truth) < 4 * fit.standard_error).all()
+    rival = f"one soft plan {planning:.3g} s"
+    return "infer, terrain 317²", f"{ours:.3g} s", rival, f"{ours / planning:.0f}× its time"
+
+
+def walks(mdp, policy, episodes, steps):
+    """A table of scripted episodes, all stepped at once."""
+    rng, moves, rows = np.random.default_rng(0), mdp.transitions, []
+    state, mass = rng.integers(mdp.n_states, size=episodes), np.append(0, moves.data.cumsum())
+    policy.reset(0)
+    for _ in range(steps):
+        action = policy(state)
+        rows.append(np.column_stack([np.arange(episodes), state, action]))
+        drawn = mass[moves.indptr[state * mdp.n_actions + action]] + rng.random(episodes)
+        state = moves.indices[mass.searchsorted(drawn) - 1]
+    table = np.stack(rows, axis=1).reshape(-1, 3)
+    return pd.DataFrame(table, columns=["episode", "state", "action"])
+
+
+if __name__ == "__main__":
+    print("| job | apprentice | against | ratio |\n|---|---|---|---|")
+    for job in (bus_engines, large):
+        print(f"| {' | '.join(job())} |", flush=True)
