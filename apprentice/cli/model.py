@@ -16,8 +16,8 @@ from apprentice.cli.names import function, make_env
 from apprentice.cli.terminal import typed_arguments
 from apprentice.demos.layout import field_of as log_field
 from apprentice.gym.explorer import MAX_STEPS
-from apprentice.mdp.table import REQUIRED
-from apprentice.mdp.table import field_of as table_field
+from apprentice.mdp.table_columns import REQUIRED
+from apprentice.mdp.table_columns import field_of as table_field
 from apprentice.tables import MissingColumns, has_table_suffix, read_table
 from apprentice.wording import parameter
 
@@ -61,7 +61,7 @@ class ModelFlags:
             mdp = self._of_log(self.file)
         typed = {
             "arguments": list(typed_arguments.get()),
-            "env": self.env,
+            "env": None if self.file else self.env,
             "env_args": self.env_arg,
             "features": self.features,
             "state": self.state,

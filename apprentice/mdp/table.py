@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -15,21 +14,10 @@ from apprentice.mdp.build import assembled
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 from apprentice.mdp.model import MDP, Outcomes
 from apprentice.mdp.start import start_vector
+from apprentice.mdp.table_columns import feature_signs, open_table
 from apprentice.mdp.validation import SUM_TOL, check_size
-from apprentice.tables import EMPTY, Column, MissingColumns, Table, cells, fold, read_table
+from apprentice.tables import EMPTY, Column, Table, cells
 from apprentice.wording import listed, parameter
-
-OTHER_NAMES = {
-    "state": "s from from_state",
-    "action": "a",
-    "next_state": "sp s' s_prime s_next next_s new_state to to_state",
-    "probability": "p prob proba",
-    "terminated": "terminal done",
-}
-REQUIRED = ("state", "action", "next_state", "probability")
-_FIELD_OF = {
-    fold(name): field for field, others in OTHER_NAMES.items() for name in (field, *others.split())
-}
 
 
 def from_table(
@@ -57,8 +45,8 @@ def from_table(
         more: with `less`, the only columns that are features.
         less: columns of which less is better. They are negated.
     """
-    table, layout = _opened(source)
-    signs = _signs(table, layout, features, more, less)
+    table, layout = open_table(source)
+    signs = feature_signs(table, layout, features, more, less)
     with table.faults:
         here, action = table.labels(layout["state"]), table.labels(layout["action"])
         there = table.labels(layout["next_state"], optional="terminated" in layout)
@@ -103,57 +91,6 @@ def from_table(
         )
     first = start_vector(start, states, lambda state: _find(states, state))
     return assembled(outcomes, names, first, states, actions, discount, horizon, allowed)
-
-
-def field_of(name: str) -> str:
-    """The part of a transition that a column of this name holds, or else the name itself."""
-    return _FIELD_OF.get(fold(name), name)
-
-
-def _opened(source: Any) -> tuple[Table, dict[str, str]]:
-    """The table, and the name of each field's column."""
-    try:
-        table = read_table(source, REQUIRED, meaning=field_of)
-    except MissingColumns as error:
-        raise ValueError(f"{error} A model has the columns {listed(REQUIRED)}.") from None
-    if not len(table):
-        raise ValueError(f"{table.source} has no rows. Give one for each transition.")
-    layout = {}
-    for field in OTHER_NAMES:
-        found = [field] if field in table else [n for n in table.header if field_of(n) == field]
-        if len(found) > 1:
-            raise ValueError(
-                f"In {table.source}, either {found[0]!r} or {found[1]!r} could hold the {field}. "
-                f"Name the right one {field!r}."
-            )
-        if found:
-            layout[field] = found[0]
-    return table, layout
-
-
-def _signs(
-    table: Table, layout: dict[str, str], features: Any, more: Sequence[str], less: Sequence[str]
-) -> dict[str, int]:
-    """The columns that are features, each with 1 if more is better, and −1 if less is."""
-    more, less = ([names] if isinstance(names, str) else list(names) for names in (more, less))
-    flags = f"{parameter('more')} and {parameter('less')}"
-    if features is not None:
-        if more or less:
-            raise ValueError(f"Give either {parameter('features')}, or {flags}.")
-        return {}
-    if len({*map(fold, more + less)}) < len(more + less):
-        raise ValueError(f"{flags} name a column twice. Give each one direction.")
-    if more or less:
-        return dict.fromkeys(more, 1) | dict.fromkeys(less, -1)
-    taken = set(map(fold, layout.values()))
-    # A saved DataFrame's index is a column with no name.
-    named = [name for name in table.header if not re.fullmatch(r"\s*|Unnamed: \d+", name)]
-    if further := [name for name in named if fold(name) not in taken]:
-        return dict.fromkeys(further, 1)
-    raise ValueError(
-        f"{table.source} has no column for a feature. Add one, such as 'reward', or pass "
-        f"{parameter('features')}."
-    )
 
 
 def _numbered(kind: str, *columns: Column) -> tuple[Labels, list[Indices]]:
@@ -203,12 +140,13 @@ def _endings(
     if not (possible & nowhere).any():
         return nowhere
     ends = np.unique(next_state[possible & nowhere])
-    spelling = {fold(states[s]): s for s in np.flatnonzero(has_rows) if isinstance(states[s], str)}
+    loose = [cells.loosely(key(state)) for state in states]
+    spelling = {loose[s]: s for s in np.flatnonzero(has_rows)}
     table.refuse(
-        np.isin(next_state, [s for s in ends if fold(states[s]) in spelling]),
+        np.isin(next_state, [s for s in ends if loose[s] in spelling]),
         lambda i: (
             f"state {states.show(next_state[i])} has no rows, but "
-            f"{states.show(spelling[fold(states[next_state[i]])])} has. Spell them alike or, if "
+            f"{states.show(spelling[loose[next_state[i]]])} has. Spell them alike or, if "
             "it is an ending, say so in a column 'terminated'."
         ),
     )

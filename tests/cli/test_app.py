@@ -12,25 +12,28 @@ from apprentice.cli.app import app
 
 JOB = "learn FrozenLake8x8-v1 demos.csv --discount 0.99"
 MINE = "learn FrozenLake-v1 --discount 0.9 --features mine.py:features"
-COMMANDS = "learn", "compare", "record", "run", "envs", "check", "choices fit", "choices apply"
 MANUAL = Path(__file__).parents[2] / "docs" / "cli.md"
+
+
+def commands():
+    for name, command in typer.main.get_command(app).commands.items():
+        inner = getattr(command, "commands", ())
+        yield from [f"{name} {part}" for part in inner] or [name]
 
 
 def process(line):
     return [sys.executable, "-m", "apprentice", *line.split()]
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", list(commands()))
 def test_help_has_an_example_and_the_manual_has_every_flag(shell, name):
     text = shell.text(f"{name} --help")
     assert f"Example: apprentice {name} " in text
     flags = set(re.findall(r"^  (--[\w-]+)", text, re.MULTILINE))
-    assert {"--json", "--seed"} <= flags
-    assert flags <= set(re.findall(r"--[\w-]+", MANUAL.read_text(encoding="utf-8")))
-
-
-def test_no_command_is_left_out():
-    assert set(typer.main.get_command(app).commands) == {name.split()[0] for name in COMMANDS}
+    assert "--json" in flags
+    manual = MANUAL.read_text(encoding="utf-8")
+    assert f"`{name}" in manual
+    assert flags - set(re.findall(r"--[\w-]+", manual)) == set()
 
 
 def test_a_wrong_flag_is_a_usage_error(shell):

@@ -124,7 +124,7 @@ def test_outputs_are_checked_before_any_work(shell, mine, flags, message):
         ("mine.py:Window --discount 0.9", "mine.py neither defines nor registers it"),
         ("Blackjack-v1 --discount 1", "Estimate a model with --explore."),
         ("CartPole-v1 --discount 0.9 --explore 200", "Pass --state, a function"),
-        ("FrozenLake-v1 --discount 1", "Give --horizon"),
+        ("apprentice/Highway-v0 --discount 1", "--horizon"),
         ("FrozenLake-v1 --discount 2", "between 0 and 1"),
         (f"{LAKE} nothing.csv", "nothing.csv"),
         (f"{LAKE} demos.csv", "demos.csv, row "),

@@ -58,8 +58,16 @@ def test_named_states_costs_and_endings(read):
     assert mdp.allowed[mdp.states.index("stop")].tolist() == [True, False]
     function = pickle.loads(pickle.dumps(mdp)).outcomes.function
     assert function(ap.Step("home", "ride", None, "stop", False)) == {"comfort": 0, "cost": -2}
-    with pytest.raises(ValueError, match="'far' in column 'note'"):
-        read(text, start="home")
+
+
+def test_doubtful_columns_are_named(read):
+    text = f"{HEADER},reward,cost,note\n0,0,0,1,1,2,far\n"
+    with pytest.warns(UserWarning, match="To choose, pass `more` and `less`") as warned:
+        assert read(text).feature_names == ("reward", "cost")
+    assert "'cost' is a feature of which more is better" in str(warned[0].message)
+    assert "'note' has no numbers" in str(warned[1].message)
+    with pytest.raises(ValueError, match=r"'\$2' in column 'cost'"):
+        read(text.replace(",2,", ",$2,"))
 
 
 def test_a_function_may_give_the_features(read):

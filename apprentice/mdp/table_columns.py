@@ -1,0 +1,84 @@
+"""Which columns of a table of transitions hold the transition, and which its features."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from apprentice.tables import MissingColumns, Table, fold, read_table
+from apprentice.wording import listed, parameter
+
+OTHER_NAMES = {
+    "state": "s from from_state",
+    "action": "a",
+    "next_state": "sp s' s_prime s_next next_s new_state to to_state",
+    "probability": "p prob proba",
+    "terminated": "terminal done",
+}
+REQUIRED = ("state", "action", "next_state", "probability")
+_FIELD_OF = {
+    fold(name): field for field, others in OTHER_NAMES.items() for name in (field, *others.split())
+}
+
+
+def field_of(name: str) -> str:
+    """The part of a transition that a column of this name holds, or else the name itself."""
+    return _FIELD_OF.get(fold(name), name)
+
+
+def open_table(source: Any) -> tuple[Table, dict[str, str]]:
+    """The table, and the name of each field's column."""
+    try:
+        table = read_table(source, REQUIRED, meaning=field_of)
+    except MissingColumns as error:
+        raise ValueError(f"{error} A model has the columns {listed(REQUIRED)}.") from None
+    if not len(table):
+        raise ValueError(f"{table.source} has no rows. Give one for each transition.")
+    layout = {}
+    for field in OTHER_NAMES:
+        found = [field] if field in table else [n for n in table.header if field_of(n) == field]
+        if len(found) > 1:
+            raise ValueError(
+                f"In {table.source}, either {found[0]!r} or {found[1]!r} could hold the {field}. "
+                f"Name the right one {field!r}."
+            )
+        if found:
+            layout[field] = found[0]
+    return table, layout
+
+
+def feature_signs(
+    table: Table, layout: dict[str, str], features: Any, more: Sequence[str], less: Sequence[str]
+) -> dict[str, int]:
+    """The columns that are features, each with 1 if more is better, and −1 if less is."""
+    more, less = ([names] if isinstance(names, str) else list(names) for names in (more, less))
+    flags = f"{parameter('more')} and {parameter('less')}"
+    if features is not None:
+        if more or less:
+            raise ValueError(f"Give either {parameter('features')}, or {flags}.")
+        return {}
+    if len({*map(fold, more + less)}) < len(more + less):
+        raise ValueError(f"{flags} name a column twice. Give each one direction.")
+    if more or less:
+        return dict.fromkeys(more, 1) | dict.fromkeys(less, -1)
+    taken = set(map(fold, layout.values()))
+    # A saved DataFrame's index is a column with no name.
+    named = [name for name in table.header if not re.fullmatch(r"\s*|Unnamed: \d+", name)]
+    found = []
+    for name in (name for name in named if fold(name) not in taken):
+        values = table.values(name).values
+        if all(isinstance(value, str) and not re.search(r"\d", value) for value in values):
+            doubt = "has no numbers, so it is not a feature"
+        else:
+            found.append(name)
+            if "cost" not in fold(name) or (table.numbers(name) <= 0).all():
+                continue
+            doubt = "is a feature of which more is better"
+        message = f"In {table.source}, the column {name!r} {doubt}. To choose, pass {flags}."
+        warnings.warn(message, stacklevel=3)
+    if not found:
+        raise ValueError(
+            f"{table.source} has no column for a feature. Add one, such as 'reward', or pass "
+            f"{parameter('features')}."
+        )
+    return dict.fromkeys(found, 1)
