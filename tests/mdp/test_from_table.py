@@ -86,7 +86,7 @@ def test_an_ending_needs_no_next_state(read):
         (f"{HEADER},r\n{LADDER}2,1,2,1,0\n", "row 7: .* state 2, action 1 sum to 2, .* twice"),
         (f"{HEADER},r\n0,0,0,0.333,1\n0,0,0,0.666,2\n", "sum to 0.999, not 1. If they were round"),
         (f"{HEADER},r\n0,0,0,100,1\n", "row 2: the probability is 100"),
-        (f"{HEADER},r\n0,0,0,1,\n", "row 2: column 'r' has no value"),
+        (f"{HEADER},r\n0,0,0,1,\n0,1,0,1,5\n", "row 2: column 'r' has no value"),
         (f"{HEADER},r\nLow,0,low,1,1\n", "'low' has no rows, but 'Low' has"),
         (f"{HEADER},terminated,r\n0,0,1,1,0,1\n", "row 2: .* state 1, which has no rows"),
         (f"{HEADER},terminated,r\n0,0,,1,0,1\n", "row 2: .* has no next state"),
