@@ -11,7 +11,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from apprentice.gym.spaces import Finite
+from apprentice.gym.spaces import is_run, space_of
 from apprentice.gym.tables import MAX_OUTCOMES
 from apprentice.labels import Labels
 from apprentice.mdp.validation import SUM_TOL
@@ -94,11 +94,11 @@ class TabularEnv(gym.Env[Any, Any], ABC):
 
     @cached_property
     def observation_space(self) -> gym.Space[Any]:  # type: ignore[override]
-        return _space(list(self.P))
+        return space_of(list(self.P))
 
     @cached_property
     def action_space(self) -> gym.Space[Any]:  # type: ignore[override]
-        return _space(list(self._actions))
+        return space_of(list(self._actions))
 
     @cached_property
     def _actions(self) -> Labels:
@@ -106,7 +106,7 @@ class TabularEnv(gym.Env[Any, Any], ABC):
         if not actions:
             raise ValueError(f"{type(self).__name__}.actions is empty. List at least one action.")
         # Numbered actions take the order of their Discrete space, as masks must.
-        return Labels(sorted(actions) if _is_run(actions) else actions, "action")
+        return Labels(sorted(actions) if is_run(actions) else actions, "action")
 
     @cached_property
     def _starts(self) -> tuple[list[Hashable], NDArray[np.float64]]:
@@ -162,14 +162,3 @@ def _check_distribution(chances: list[float], what: str) -> None:
             f"{what} has probabilities {chances[:8]}, with sum {sum(chances):.6g}. "
             "They must be at least 0, and sum to 1."
         )
-
-
-def _is_run(values: list[Any]) -> bool:
-    whole = all(type(value) is int for value in values)
-    return whole and max(values) - min(values) + 1 == len(values)
-
-
-def _space(values: list[Any]) -> gym.Space[Any]:
-    return (
-        gym.spaces.Discrete(len(values), start=min(values)) if _is_run(values) else Finite(values)
-    )

@@ -41,6 +41,16 @@ class Finite(spaces.Space[Any]):
         return f"Finite({len(self.values):,} values)"
 
 
+def is_run(values: Sequence[Any]) -> bool:
+    """Whether these distinct values are consecutive integers, in any order."""
+    whole = all(type(value) is int for value in values)
+    return whole and max(values) - min(values) + 1 == len(values)
+
+
+def space_of(values: Sequence[Any]) -> spaces.Space[Any]:
+    return spaces.Discrete(len(values), start=min(values)) if is_run(values) else Finite(values)
+
+
 def listed(space: spaces.Space[Any], kind: str) -> Labels:
     """Every value of a space, with the last coordinate changing fastest."""
     return Labels(_values(space, kind), kind)

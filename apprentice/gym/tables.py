@@ -16,6 +16,7 @@ from apprentice.gym.attributes import (
     spelled,
     start_distribution,
 )
+from apprentice.gym.moves import from_moves
 from apprentice.gym.old import original
 from apprentice.gym.origin import described
 from apprentice.gym.spaces import listed
@@ -34,6 +35,8 @@ MAX_OUTCOMES = 5_000_000
 def read_table(env: Env, features: Any, discount: float, horizon: int | None, start: Any) -> MDP:
     base: Any = env.unwrapped
     horizon = model_horizon(env, discount, horizon)
+    if features is None and (moves := getattr(base, "_table_of_moves", lambda: None)()):
+        return described(from_moves(env, moves, start, discount, horizon), env, features)
     if isinstance(getattr(base, "P", None), Mapping | list | tuple):
         read = _from_lists
     elif hasattr(base, "transition_matrix"):

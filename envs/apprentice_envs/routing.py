@@ -1,18 +1,17 @@
 """Routing on a networkx graph whose edges carry costs, such as time, toll and risk."""
 
 import itertools
-import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from numbers import Real
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import apprentice as ap
+from apprentice_envs.streets import Edge, Streets
 
 if TYPE_CHECKING:
     import networkx as nx
-
-Edge = tuple[Any, ...]
-"""(u, v), or (u, v, key) in a multigraph."""
 
 MAX_PAIRS = 5_000_000
 """Nodes times the most edges that leave one."""
@@ -26,10 +25,11 @@ class RoutingEnv(ap.TabularEnv):
     Args:
         graph: directed or not, with or without parallel edges.
         source: a node, or a {node: probability} dict.
+        target: the node at which every trip ends. For trips with their own ends, see `ap.Roads`.
         costs: the edge attributes that are the features, each negated so that larger is better.
         defaults: a cost's value on the edges that lack it.
-        arrival: whether to add a feature that is 1 on reaching the target. Without it, a policy on
-            a graph with cycles may dodge a cost by never arriving.
+        arrival: whether to add a feature that is 1 on reaching the target. With a horizon or a
+            discount below 1, it stops a policy from dodging a cost by never arriving.
     """
 
     def __init__(
@@ -55,38 +55,75 @@ class RoutingEnv(ap.TabularEnv):
             if node not in graph:
                 some = ", ".join(map(repr, itertools.islice(graph, 3)))
                 raise ValueError(f"The graph has no node {node!r}. Its nodes begin {some}.")
-        leading = nx.ancestors(graph, target)
+        self._streets = streets = Streets(graph, target, self.costs, defaults or {})
         for node in self.start:
-            if node not in leading:
+            if not streets.leaving(node):
                 raise ValueError(
                     f"No route leads from {node!r} to the target {target!r}. "
                     "Choose another source, or check the edges' directions."
                 )
-
-        self.edges: dict[Hashable, list[Edge]] = {node: [] for node in graph if node in leading}
-        self._prices: dict[Edge, dict[str, float]] = {}
-        keys: Any = {"keys": True} if graph.is_multigraph() else {}
-        for node, ways in self.edges.items():
-            for *ends, data in graph.edges([node], data=True, **keys):
-                if ends[1] in leading or ends[1] == target:
-                    ways.append(edge := tuple(ends))
-                    self._prices[edge] = _prices(edge, {**(defaults or {}), **data}, self.costs)
-        self.actions = range(max(map(len, self.edges.values())))
-        if len(self.edges) * len(self.actions) > MAX_PAIRS:
+        degrees = np.diff(streets.offsets)
+        self.actions = range(degrees.max())
+        if (nodes := np.count_nonzero(degrees)) * len(self.actions) > MAX_PAIRS:
             raise ValueError(
-                f"The graph has {len(self.edges):,} nodes with up to {len(self.actions):,} edges "
-                f"each, and the limit on their product is {MAX_PAIRS:,}. Take a subgraph."
+                f"The graph has {nodes:,} nodes with up to {len(self.actions):,} edges each, and "
+                f"the limit on their product is {MAX_PAIRS:,}. Take a subgraph."
             )
         self.max_states = max(self.max_states, len(graph))
 
+    @cached_property
+    def edges(self) -> dict[Hashable, list[Edge]]:
+        streets = self._streets
+        ways = ((node, streets.leaving(node)) for node in streets.nodes)
+        return {node: list(map(streets.edge, numbers)) for node, numbers in ways if numbers}
+
     def outcomes(self, state: Any, action: int) -> Iterator[tuple[float, Any, float, bool]]:
-        if action < len(self.edges[state]):
-            edge = self.edges[state][action]
-            yield 1.0, edge[1], self._prices[edge][self.costs[0]], edge[1] == self.target
+        streets = self._streets
+        if action < len(ways := streets.leaving(state)):
+            there = streets.edge(ways[action])[1]
+            yield 1.0, there, float(streets.rewards[ways[action], 0]), there == self.target
 
     def features(self, step: ap.Step) -> dict[str, float]:
-        prices = self._prices[self.edges[step.state][step.action]]
+        rewards = self._streets.rewards[self._streets.leaving(step.state)[step.action]]
+        prices = dict(zip(self.costs, rewards.tolist(), strict=True))
         return {**prices, "arrival": float(step.terminated)} if self.arrival else prices
+
+    def action_names(self, action: int, state: Any) -> str | None:
+        if action >= len(ways := self._streets.leaving(state)):
+            return None
+        _, there, *key = self._streets.edge(ways[action])
+        parallel = sum(self._streets.edge(way)[1] == there for way in ways) > 1
+        return f"go to {there} by road {key[0]}" if parallel else f"go to {there}"
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        meanings = {cost: f"minus the {cost} of each road taken" for cost in self.costs}
+        return {**meanings, "arrival": "1 on reaching the target"} if self.arrival else meanings
+
+    def _table_of_moves(self) -> dict[str, Any] | None:
+        """The whole table as arrays, which `from_gym` reads far faster than `P`."""
+        for name in ("outcomes", "features"):
+            if getattr(getattr(self, name), "__func__", None) is not getattr(RoutingEnv, name):
+                return None  # a subclass has its own
+        streets = self._streets
+        nodes = streets.reached_from(list(self.initial_state_distrib))
+        features, names = streets.rewards, self.costs
+        arrives = streets.heads == streets.numbers[self.target]
+        if self.arrival:
+            features, names = np.column_stack([features, arrives]), (*names, "arrival")
+        state = np.full(len(streets.nodes), -1)
+        state[nodes] = np.arange(len(nodes))
+        (edges,) = np.nonzero(state[streets.tails] >= 0)
+        return {
+            "states": [streets.nodes[node] for node in nodes.tolist()],
+            "state": state[streets.tails[edges]],
+            "action": edges - streets.offsets[streets.tails[edges]],
+            "next_state": state[streets.heads[edges]],
+            "reward": streets.rewards[edges, 0],
+            "terminated": arrives[edges],
+            "features": features[edges],
+            "feature_names": names,
+        }
 
     def demonstrations(
         self, routes: Iterable[Sequence[Any]], *, cut: bool = False
@@ -94,7 +131,8 @@ class RoutingEnv(ap.TabularEnv):
         """Episodes from driven routes.
 
         Args:
-            routes: each lists its nodes, or its edges: (u, v) or (u, v, key).
+            routes: each lists its nodes, or its edges: (u, v) or (u, v, key). Of parallel edges,
+                one that is the cheapest on every cost needs no key.
             cut: whether a route that stops short was on its way to the target, and is to be
                 completed from the model. Otherwise it is refused.
         """
@@ -112,35 +150,31 @@ class RoutingEnv(ap.TabularEnv):
         if isinstance(route, str) or not isinstance(route, Iterable):
             raise TypeError(f"Route {number} is {route!r}. Give a list of routes, each a list.")
         hops = [tuple(part) if isinstance(part, list) else part for part in route]
-        if hops and (hops[0] in self.edges or not isinstance(hops[0], tuple)):
+        if hops and (hops[0] in self._streets.numbers or not isinstance(hops[0], tuple)):
             hops = list(itertools.pairwise(hops))
         for time, hop in enumerate(hops):
-            place = f"Route {number}, step {time}"
-            if hop[0] == self.target:
-                raise ValueError(f"{place} goes on from the target. End the route there.")
-            ways = self.edges.get(hop[0], [])
-            found = [action for action, edge in enumerate(ways) if edge[: len(hop)] == hop]
-            if not found:
-                raise ValueError(
-                    f"{place}: the graph has no edge {hop!r} that leads on to the target. "
-                    "Is a node missing, or the edge one-way?"
-                )
-            if len(found) > 1:
-                raise ValueError(
-                    f"{place}: {len(found)} edges join {hop!r}. Give the route as a list of edges, "
-                    f"such as {ways[found[0]]!r}."
-                )
-            _, node, reward, arrived = next(self.outcomes(hop[0], found[0]))
-            yield ap.Step(hop[0], found[0], reward, node, arrived)
+            action = self._action(hop, f"Route {number}, step {time}")
+            _, node, reward, arrived = next(self.outcomes(hop[0], action))
+            yield ap.Step(hop[0], action, reward, node, arrived)
 
-
-def _prices(edge: Edge, data: Mapping[str, Any], costs: Sequence[str]) -> dict[str, float]:
-    for name in costs:
-        if name not in data:
+    def _action(self, hop: Edge, place: str) -> int:
+        if hop[0] == self.target:
+            raise ValueError(f"{place} goes on from the target. End the route there.")
+        streets = self._streets
+        ways = streets.leaving(hop[0])
+        found = [edge for edge in ways if streets.edge(edge)[: len(hop)] == hop]
+        if not found:
             raise ValueError(
-                f"Edge {edge!r} has no {name!r}, only {list(data)}. Set it, or pass "
-                f"defaults={{{name!r}: 0}}."
+                f"{place}: the graph has no edge {hop!r} that leads on to the target. "
+                "Is a node missing, or the edge one-way?"
             )
-        if not isinstance(data[name], Real) or not math.isfinite(data[name]):
-            raise ValueError(f"Edge {edge!r} has {name} = {data[name]!r}. Give a finite number.")
-    return {name: 0.0 - float(data[name]) for name in costs}
+        if len(found) == 1:
+            return found[0] - ways.start
+        best = streets.rewards[found].max(axis=0)
+        for edge in found:
+            if (streets.rewards[edge] == best).all():  # the driver has the benefit of the doubt
+                return edge - ways.start
+        raise ValueError(
+            f"{place}: {len(found)} edges join {hop!r}. Give the route as a list of edges, "
+            f"such as {streets.edge(found[0])!r}."
+        )

@@ -81,3 +81,35 @@ def test_bad_routes(route, message):
 def test_bad_graphs(arguments, message):
     with pytest.raises(ValueError, match=message):
         RoutingEnv(roads(), *arguments)
+
+
+@pytest.mark.parametrize("kind", [nx.Graph, nx.MultiDiGraph])
+@pytest.mark.parametrize("name", [int, str])
+def test_the_arrays_give_the_model_that_the_table_gives(kind, name):
+    rng, graph = np.random.default_rng(0), kind()
+    for u, v in rng.integers(12, size=(40, 2)).tolist():
+        graph.add_edge(name(u), name(v), time=rng.uniform(1, 5), toll=rng.integers(2))
+    env = RoutingEnv(graph, {name(0): 0.25, name(5): 0.75}, name(11), ["time", "toll"])
+    quick, slow = (ap.from_gym(env, given, discount=0.9) for given in (None, env.features))
+    order = [quick.states.index(state) for state in slow.states]
+    assert sorted(order) == list(range(quick.n_states))
+    assert (quick.start[order] == slow.start).all()
+    assert (quick.allowed[order] == slow.allowed).all()
+    assert (quick.feature_array()[order] == slow.feature_array()).all()
+    assert ap.check(env, quick, steps=300, seed=0)
+
+
+def test_a_subclass_keeps_its_own_outcomes():
+    class Ferry(RoutingEnv):
+        def outcomes(self, state, action):
+            for _, there, reward, arrived in super().outcomes(state, action):
+                yield from [(0.5, there, reward, arrived), (0.5, state, reward, False)]
+
+    mdp = ap.from_gym(Ferry(roads(), "home", "work", "time", arrival=False), discount=1)
+    assert ap.evaluate(mdp, ap.plan(mdp, [1])) == pytest.approx([-4])
+
+
+def test_a_route_needs_no_key_for_a_plainly_better_edge_and_may_be_cut():
+    env = RoutingEnv(roads(), "home", "work", "time")
+    assert env.demonstrations([["home", "bridge"]], cut=True)[0][0].reward == -1
+    assert env.action_names(1, "home") == "go to bridge by road 1"
