@@ -1,7 +1,9 @@
 """What all messages share: parameters' names, users' text, counts, lists and tables."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
+from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any
 
 MOST_NAMES = 5
@@ -48,6 +50,13 @@ def percent(share: float) -> str:
     if 0 < share < 0.001:
         return "under 0.1%"
     return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def rounded_down(bound: float, digits: int = 4) -> float:
+    """A lower bound is never printed above its value, beyond the last bits of a float."""
+    if not math.isfinite(bound):
+        return bound
+    return float(Context(digits, ROUND_FLOOR).plus(Decimal(f"{bound:.12g}")))
 
 
 def text_table(columns: Mapping[str, Sequence[str]], left: Collection[str] = ()) -> str:

@@ -13,12 +13,16 @@ def summary(rule: Rule) -> dict[str, Any]:
     shown, shortfall = rule.held_out or rule.fitted, None
     if rule.regret is not None:
         shortfall = dict(zip(rule.objectives, rule.shortfall(0.05).tolist(), strict=True))
+    prices = None
+    if rule.prices is not None:
+        prices = dict(zip(rule.objectives, rule.prices.tolist(), strict=True))
     return {
         "method": rule.method,
         "outcome": shown.verdict.outcome,
         "verdict": shown.verdict.text,
         **_numbers(rule.fitted),
         "upper_bound": rule.upper_bound,
+        "prices": prices,
         "held_out": rule.held_out and _numbers(rule.held_out),
         "shortfall": shortfall,
         "notes": [*rule.notes, *shown.caveats],

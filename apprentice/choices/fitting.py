@@ -13,22 +13,33 @@ from apprentice.choices.situations import Situations, Weightings
 from apprentice.choices.trials import QUICK_WORK, Training, gains_of
 from apprentice.game import exact
 from apprentice.game.adversaries import Name, Opponent
+from apprentice.game.criterion import Criterion
+from apprentice.game.floors import Conflict
 from apprentice.game.loop import play
 from apprentice.named import Named
 
-MOST_WIDENINGS = 60
+MOST_RETRIES = 60
 
 
 def fit_exactly(situations: Situations) -> Rule:
     """The leximin mixture of weightings, on these situations."""
-    found = _equilibrium(situations)
+    objectives = situations.objectives
+    try:
+        found = _equilibrium(situations, objectives.criterion.scaled())
+    except Conflict as conflict:
+        raise ValueError(
+            conflict.explained(objectives.names, objectives.criterion, objectives.units)
+        ) from None
     if not found.converged:
         warnings.warn(found.notes[0], RuntimeWarning, stacklevel=3)
-    rule = _rule(
-        "exact", Training(situations, _exact), np.array(found.choices), found.probabilities
+    training = Training(situations, _exact)
+    rule = _rule("exact", training, np.array(found.choices), found.probabilities)
+    return replace(
+        rule,
+        upper_bound=max(found.upper, rule.margin),
+        notes=(*found.notes, *rule.notes),
+        prices=found.prices / objectives.units if objectives.criterion.floored.any() else None,
     )
-    upper = max(found.upper, rule.margin)
-    return replace(rule, upper_bound=upper, notes=(*found.notes, *rule.notes))
 
 
 def fit_by_hedge(
@@ -63,13 +74,26 @@ def _rule(method: str, training: Training, weights: Matrix, shares: Vector) -> R
     )  # fmt: skip
 
 
-def _equilibrium(situations: Situations) -> exact.Equilibrium[Vector]:
+def _equilibrium(situations: Situations, scaled: Criterion) -> exact.Equilibrium[Vector]:
     matrix = Weightings(situations.respond, situations.scale, situations.objectives.units)
-    return exact.leximin(matrix, situations.objectives.criterion.scaled())
+    return exact.leximin(matrix, scaled)
 
 
 def _exact(situations: Situations) -> tuple[Matrix, Vector]:
-    found = _equilibrium(situations)
+    """For a fold. Floors that the whole sample meets may be beyond a part, which comes close."""
+    scaled = situations.objectives.criterion.scaled()
+    for _ in range(MOST_RETRIES):
+        try:
+            found = _equilibrium(situations, scaled)
+            break
+        except Conflict as conflict:
+            floors = scaled.floors.copy()
+            for group in conflict.groups:
+                for objective, shortfall in group.items():
+                    floors[objective] -= 1.01 * shortfall / len(group)
+            scaled = replace(scaled, floors=floors)
+    else:
+        raise ValueError("Some fold cannot come near the floors. Lower them.")
     return np.array(found.choices), found.probabilities
 
 
@@ -90,7 +114,7 @@ class _Algorithm2:
         objectives, units = situations.objectives, situations.objectives.units
         b = float((self.bound / units).max())
         # A task's choices are not listed, so a round can find one past the bound so far.
-        for _ in range(MOST_WIDENINGS):
+        for _ in range(MOST_RETRIES):
             opponent = Opponent.of(self.adversary, self.prior, len(units), len(situations), -b, b)
             weights, losses = _played(opponent, situations)
             if self.fixed:

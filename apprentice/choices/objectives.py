@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
 from apprentice.game.criterion import Criterion
+from apprentice.game.rates import Rates
 from apprentice.named import Named, units_of, vector_of
+from apprentice.stored import require
 from apprentice.wording import parameter
 
 
@@ -18,7 +19,8 @@ class Objectives:
     names: tuple[str, ...]
     signs: Vector
     """1 where more is better, and −1 where less is. Inside this package, more is always better."""
-    units: Vector
+    criterion: Criterion
+    """Its target is 0, since the rows that it judges are advantages already."""
 
     @classmethod
     def of(cls, names: int | Sequence[str], less: Sequence[str] = ()) -> "Objectives":
@@ -29,21 +31,23 @@ class Objectives:
             raise ValueError(f"The objectives need a list of distinct names; got {names!r}.")
         if unknown := [name for name in less if name not in found]:
             raise ValueError(f"{unknown} are not among the objectives {list(found)}.")
-        return cls(
-            found, np.array([-1.0 if n in less else 1.0 for n in found]), np.ones(len(found))
-        )
+        signs = np.array([-1.0 if name in less else 1.0 for name in found])
+        return cls(found, signs, Criterion.of(found, "objective"))
 
     @classmethod
     def read(cls, data: Mapping[str, Any]) -> "Objectives":
-        return cls.of(list(data["objectives"]), data["less"]).measured_in(data["units"])
+        own = cls.of(list(data["objectives"]), data["less"]).measured_in(data["units"])
+        floors = Criterion.of(own.names, "objective", floors=data.get("floors")).floors
+        rates = np.array(data.get("rates", ()), dtype=np.float64).reshape(-1, len(own))
+        require(np.isfinite(rates).all() and (rates.max(axis=1) == 1).all(), "rates")
+        return replace(own, criterion=replace(own.criterion, floors=floors, rates=rates))
 
     def __len__(self) -> int:
         return len(self.names)
 
-    @cached_property
-    def criterion(self) -> Criterion:
-        """Rows here are advantages already, so the target is 0."""
-        return Criterion(self.units, np.zeros((1, len(self))))
+    @property
+    def units(self) -> Vector:
+        return self.criterion.units
 
     @property
     def less(self) -> list[str]:
@@ -51,7 +55,15 @@ class Objectives:
 
     @property
     def data(self) -> dict[str, Any]:
-        return {"objectives": list(self.names), "less": self.less, "units": self.units.tolist()}
+        criterion = self.criterion
+        floored = np.flatnonzero(criterion.floored)
+        return {
+            "objectives": list(self.names),
+            "less": self.less,
+            "units": criterion.units.tolist(),
+            "floors": {self.names[i]: float(criterion.floors[i]) for i in floored},
+            "rates": criterion.rates.tolist(),
+        }
 
     def measured_in(self, units: Named | None) -> "Objectives":
         """With these units. One that a mapping leaves out stays as it is."""
@@ -59,7 +71,14 @@ class Objectives:
             return self
         if isinstance(units, Mapping):
             units = {**dict(zip(self.names, self.units, strict=True)), **units}
-        return replace(self, units=units_of(units, self.names, "objective"))
+        criterion = replace(self.criterion, units=units_of(units, self.names, "objective"))
+        return replace(self, criterion=criterion)
+
+    def judged_by(
+        self, units: Named | None, floors: Mapping[str, float] | None, rates: Rates | None
+    ) -> "Objectives":
+        criterion = Criterion.of(self.names, "objective", floors=floors, rates=rates)
+        return replace(self, criterion=criterion).measured_in(units)
 
     def vector(self, values: Named, what: str) -> Vector:
         return vector_of(values, self.names, what, "objective")

@@ -17,7 +17,7 @@ from apprentice.choices.performance import Performance
 from apprentice.choices.sample import Sample
 from apprentice.choices.trials import Training
 from apprentice.stored import Store, Stored, require
-from apprentice.wording import counted, parameter, text_table
+from apprentice.wording import counted, escaped, parameter, text_table
 
 KIND = "rule"
 FOLDS = 5
@@ -44,6 +44,8 @@ class Rule:
     """The adversary's regret to each objective, over m, in the margin's units."""
     bound: Annotated[float, Stored(least=0)] = 0.0
     """Theorem 1's b, in the margin's units."""
+    prices: Annotated[Vector | None, Stored("objectives", least=0, most=math.inf)] = None
+    """With floors, the margin that each further unit of each would cost on the training data."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The keywords with which the command line read the roads, if it did."""
     _training: Training | None = None
@@ -66,6 +68,22 @@ class Rule:
         """The evidence behind the printed verdict: five folds, run on first use, and saved."""
         return self._held_out if self._training is None else self.tested(FOLDS, 0).held_out
 
+    @property
+    def certificate(self) -> str:
+        """What is proven of the training data, which is no claim about new situations."""
+        rival = "no rule's" if self.prices is None else "within the floors no rule's"
+        sentences = [
+            f"On the training data its margin is {self.margin:.6g}, and {rival} is above "
+            f"{self.upper_bound:.6g}."
+        ]
+        prices = np.zeros(len(self.objectives)) if self.prices is None else self.prices
+        for name, price in zip(map(escaped, self.objectives), prices, strict=True):
+            if price == math.inf:
+                sentences.append(f"The floor on {name} can go no higher.")
+            elif price > 0:
+                sentences.append(f"Raising the floor on {name} costs {price:.3g} of margin a unit.")
+        return " ".join(sentences)
+
     def __call__(self, matrix: Any) -> Any:
         """Decide in a new situation.
 
@@ -80,13 +98,9 @@ class Rule:
         title = f"A rule fitted to {counted(self.fitted.situations, noun)}"
         if self.held_out:
             title += f". Held out, as the mean for one {noun}"
-        training = (
-            f"On the training data its margin is {self.margin:.6g}, and no rule's is above "
-            f"{self.upper_bound:.6g}."
-        )
         table = text_table(shown.columns, left=["better"])
         notes = *self.notes, *shown.caveats
-        return "\n".join([f"{title}:", table, shown.verdict.text, training, *notes])
+        return "\n".join([f"{title}:", table, shown.verdict.text, self.certificate, *notes])
 
     def shortfall(self, delta: float = 0.05) -> Vector:
         """Theorem 1: with probability 1 − δ, the true advantage ≥ Perf* · units − shortfall.

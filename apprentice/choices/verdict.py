@@ -6,7 +6,7 @@ import numpy as np
 
 from apprentice.arrays import Mask, Vector
 from apprentice.choices.objectives import Objectives
-from apprentice.wording import escaped, listed
+from apprentice.wording import escaped, listed, rounded_down
 
 RISK = 0.05
 CONFIDENCE = "with about 95% confidence"
@@ -17,40 +17,79 @@ class Verdict(NamedTuple):
     text: str
 
 
+class Goal(NamedTuple):
+    """A gain that the criterion asks for."""
+
+    subject: str
+    estimate: float
+    least: float
+    """NaN if the rule and the mentor never differed."""
+
+
 def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str) -> Verdict:
     """`least` holds lower bounds on the advantages: NaN for a tie, and −∞ for no evidence."""
-    names = [escaped(name) for name in objectives.names]
-
-    def named(which: Mask) -> str:
-        return listed([names[i] for i in np.flatnonzero(which)])
-
     if np.isneginf(least).all():
         return Verdict("none", f"No claim: these {noun}s cannot show how it will do on new ones.")
-    won, tied = least > 0, np.isnan(least)
-    open_ = ~won & ~tied
-    amounts = [f"{rounded_down(least[i])} on {names[i]}" for i in np.flatnonzero(won)]
-    if won.all():
-        return Verdict(
-            "win",
-            f"Better than the mentor on every objective, {CONFIDENCE}: by at least "
-            f"{listed(amounts)}. Use it on {noun}s like these.",
-        )
+    criterion, goals = objectives.criterion, _goals(objectives, advantage, least)
+    won = [goal for goal in goals if goal.least > 0]
+    level = [goal.subject for goal in goals if np.isnan(goal.least)]
+    unproven = [goal for goal in goals if goal.least <= 0]
+    doubted = np.where(np.isnan(least), 0, least) < criterion.floors
+    amounts = [f"{rounded_down(goal.least, 3):g} on {goal.subject}" for goal in won]
+
     sentences = []
-    if open_.any():
-        sentences.append(f"Not shown to beat the mentor on {named(open_)}.")
-    if won.any():
+    if unproven:
+        sentences.append(
+            f"Not shown to beat the mentor on {listed([g.subject for g in unproven])}."
+        )
+    if len(won) == len(goals) and not (criterion.floored.any() or criterion.rated.any()):
+        sentences.append(
+            f"Better than the mentor on every objective, {CONFIDENCE}: by at least "
+            f"{listed(amounts)}."
+        )
+    elif won:
         sentences.append(f"It gains at least {listed(amounts)}, {CONFIDENCE}.")
-    if tied.any():
-        sentences.append(f"It was level with the mentor on {named(tied)} in every {noun}.")
-    if (advantage[open_] <= 0).any():
-        return Verdict("loss", " ".join([*sentences, "Keep the mentor for now."]))
-    if open_.any():
-        return Verdict("open", " ".join([*sentences, f"More {noun}s may settle it."]))
-    step = f"Use it on {noun}s like these." if won.any() else "Keep the mentor."
-    return Verdict("tie", " ".join([*sentences, step]))
+    if level:
+        sentences.append(f"It was level with the mentor on {listed(level)} in every {noun}.")
+    if (given_up := (criterion.rated | ~criterion.counted) & (advantage < 0) & ~doubted).any():
+        sentences.append(f"It gives up some {_named(objectives, given_up)}.")
+    if (kept := criterion.floored & ~doubted).any():
+        sentences.append(f"It keeps the floor on {_named(objectives, kept)}.")
+    for i in np.flatnonzero(doubted):
+        sentences.append(
+            f"The floor of {criterion.floors[i]:g} on {escaped(objectives.names[i])} may not hold: "
+            f"the advantage could be {rounded_down(np.nan_to_num(least[i], neginf=-np.inf), 3):g}."
+        )
+
+    def ending(outcome: Literal["win", "tie", "open", "loss"], step: str) -> Verdict:
+        return Verdict(outcome, " ".join([*sentences, step]))
+
+    if any(goal.estimate <= 0 for goal in unproven):
+        return ending("loss", "Keep the mentor for now.")
+    if unproven:
+        return ending("open", f"More {noun}s may settle it.")
+    if doubted.any():
+        return ending("open", "If a floor must hold, fit with a higher one than you need.")
+    if not won:
+        return ending("tie", "Keep the mentor.")
+    return ending("tie" if level else "win", f"Use it on {noun}s like these.")
 
 
-def rounded_down(bound: float) -> str:
-    """To three figures, so that the printed bound still holds."""
-    step = 10.0 ** (np.floor(np.log10(abs(bound) or 1)) - 2)
-    return f"{np.floor(bound / step) * step:.6g}"
+def _goals(objectives: Objectives, advantage: Vector, least: Vector) -> list[Goal]:
+    """One for each objective in the margin, but one for all those that rates join."""
+    criterion, names = objectives.criterion, objectives.names
+    alone, rated = np.flatnonzero(criterion.counted & ~criterion.rated), criterion.rated
+    goals = [Goal(escaped(names[i]), advantage[i], least[i]) for i in alone]
+    if rated.any():
+        # No weight is negative, so bounds on the advantages bound every weighting of them.
+        estimate, bound = (
+            criterion.worst(np.where(rated, np.where(np.isnan(values), 0, values), np.inf))
+            for values in (advantage, least)
+        )
+        subject = f"every allowed weighting of {_named(objectives, rated)}"
+        goals.append(Goal(subject, estimate, np.nan if np.isnan(least[rated]).all() else bound))
+    return goals
+
+
+def _named(objectives: Objectives, which: Mask) -> str:
+    return listed([escaped(objectives.names[i]) for i in np.flatnonzero(which)])

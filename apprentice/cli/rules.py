@@ -10,6 +10,7 @@ import typer
 from apprentice.choices.display import summary
 from apprentice.choices.rule import Rule
 from apprentice.choices.situations import Situations
+from apprentice.cli.criterion import Floor, Rate, rates_of
 from apprentice.cli.flags import Pairs, by_name, each, option
 from apprentice.cli.terminal import Answer
 from apprentice.tasks.fit import fit
@@ -24,6 +25,8 @@ class Method(StrEnum):
 class RuleFlags:
     method: Annotated[Method, typer.Option(help="hedge is the paper's Algorithm 2.")] = Method.exact
     unit: Annotated[Pairs, each("COLUMN=X", "How much of an objective counts as 1.")] = None
+    floor: Floor = None
+    rate: Rate = None
     prior: Annotated[Pairs, each("COLUMN=X", "An objective's prior, for hedge.")] = None
     folds: Annotated[int, option("N", "For the held-out verdict; 0 skips it.", min=0)] = 5
     seed: Annotated[int, option("N", "For the folds, and hedge's order.", min=0)] = 0
@@ -36,6 +39,8 @@ class RuleFlags:
             method=self.method.value,
             seed=self.seed,
             units=by_name(self.unit, names, "--unit"),
+            floors=by_name(self.floor, names, "--floor"),
+            rates=rates_of(self.rate, names),
             prior=by_name(self.prior, names, "--prior"),
         )
         return rule.tested(self.folds, self.seed)

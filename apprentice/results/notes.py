@@ -6,8 +6,8 @@ import numpy as np
 
 from apprentice.results.comparison import Basis, Comparison
 from apprentice.results.phrases import gains_by, named, scope
-from apprentice.results.rows import plain, rounded_down
-from apprentice.wording import MOST_NAMES, counted, parameter, percent
+from apprentice.results.rows import plain
+from apprentice.wording import MOST_NAMES, counted, parameter, percent, rounded_down
 
 ENOUGH = 20
 """The episodes from which their spread is trusted."""

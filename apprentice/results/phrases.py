@@ -4,8 +4,8 @@ import numpy as np
 
 from apprentice.arrays import Mask, Vector
 from apprentice.results.comparison import Comparison
-from apprentice.results.rows import plain, rounded_down
-from apprentice.wording import MOST_NAMES, listed
+from apprentice.results.rows import plain
+from apprentice.wording import MOST_NAMES, listed, rounded_down
 
 
 def rival(c: Comparison) -> str:

@@ -1,7 +1,5 @@
 """A result's figures, feature by feature, and how each kind of figure is spelt."""
 
-import math
-from decimal import ROUND_FLOOR, Context, Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -42,13 +40,6 @@ def rows(c: Comparison) -> list[Row]:
     ]
     each = zip(c.names, np.transpose(figures).tolist(), c.limiting, strict=True)
     return [Row._make([name, *row, bool(limits)]) for name, row, limits in each]
-
-
-def rounded_down(bound: float, digits: int = 4) -> float:
-    """A lower bound is never printed above its value, beyond the last bits of a float."""
-    if not math.isfinite(bound):
-        return bound
-    return float(Context(digits, ROUND_FLOOR).plus(Decimal(f"{bound:.12g}")))
 
 
 def plain(number: float, digits: int = 4) -> str:

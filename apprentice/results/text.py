@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
 from apprentice.results.notes import expert_names, notes
-from apprentice.results.rows import plain, rounded_down, rows, signed
+from apprentice.results.rows import plain, rows, signed
 from apprentice.results.verdict import verdict
-from apprentice.wording import escaped, shortened, text_table
+from apprentice.wording import escaped, rounded_down, shortened, text_table
 
 WIDTH = 88
 MOST_ROWS = 100

@@ -8,8 +8,8 @@ from apprentice.arrays import Vector
 from apprentice.results import next_steps
 from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
 from apprentice.results.phrases import amounts, gains_by, named, policies, rival, scope
-from apprentice.results.rows import plain, rounded_down, signed
-from apprentice.wording import counted, listed, parameter, percent
+from apprentice.results.rows import plain, signed
+from apprentice.wording import counted, listed, parameter, percent, rounded_down
 
 SURE = {
     Basis.TARGET: "",

@@ -1,6 +1,6 @@
 """`fit` and `performance`, for situations of any kind: options, models or trips."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from apprentice.choices.rule import Rule
 from apprentice.choices.sample import Sample, as_sample
 from apprentice.choices.trials import gains_of
 from apprentice.game.adversaries import Name
+from apprentice.game.rates import Rates
 from apprentice.mdp.model import MDP
 from apprentice.named import Named
 from apprentice.tasks.models import Tasks, as_tasks, is_indexed, is_model
@@ -38,6 +39,8 @@ def fit(
     bound: Named | None = None,
     seed: Seed = None,
     demos: Any = None,
+    floors: Mapping[str, float] | None = None,
+    rates: Rates | None = None,
 ) -> Rule:
     """A rule that beats the mentor on its worst objective by as much as the method can find.
 
@@ -59,6 +62,10 @@ def fit(
         bound: for "hedge", the most that |choice − score| can be. By default, the sample's.
         seed: for "hedge", to shuffle the situations with.
         demos: a recording for each model, of one episode or more, as `read_demos` takes them.
+        floors: for "exact", the least advantage that each named objective may have, in its own
+            units. The margin is then over the other objectives.
+        rates: for "exact", {(a, b): (low, high)} says that gaining one unit of a is worth between
+            low and high of b. The margin is then the worst over the weights that allows.
     """
     if method not in ("exact", "hedge"):
         raise ValueError(f"There is no method {method!r}. Give 'exact' or 'hedge'.")
@@ -67,11 +74,17 @@ def fit(
             "A prior, an adversary or a bound needs the method 'hedge'. The method 'exact' falls "
             "short of the best margin on no objective; to weigh them differently, give units."
         )
+    if method == "hedge" and (floors or rates):
+        raise ValueError(
+            f"The method 'hedge' cannot honour {parameter('floors' if floors else 'rates')}. "
+            f"Use {parameter('method', 'exact')}."
+        )
     named = None if objectives is None else Objectives.of(objectives)
     if named and isinstance(matrices, Sample | Trips):
         raise ValueError(f"These data name their objectives. Drop {parameter('objectives')}.")
     situations = _situations(matrices, scores, choices, demos, named)
-    situations = replace(situations, objectives=situations.objectives.measured_in(units))
+    judged = situations.objectives.judged_by(units, floors, rates)
+    situations = replace(situations, objectives=judged)
     if method == "hedge":
         return fit_by_hedge(situations, adversary, prior, bound, seed)
     return fit_exactly(situations)
