@@ -7,9 +7,11 @@ from functools import reduce
 from apprentice.estimation.measured import Measured
 from apprentice.estimation.steps import Steps, locate
 from apprentice.game.criterion import Criterion
+from apprentice.learning.change_curve import change_curve
 from apprentice.learning.details import details
 from apprentice.learning.evidence import Sample, gather
 from apprentice.mdp.model import MDP
+from apprentice.mdp.options import Options
 from apprentice.mdp.policies import Mixture
 from apprentice.results.comparison import Comparison
 from apprentice.results.lazy import Lazy
@@ -24,14 +26,19 @@ def assemble(
     run: Run,
     samples: Sequence[Sample | None],
     measured: Measured | None = None,
+    options: Options | None = None,
 ) -> Result:
-    """`samples` has an entry for each of the criterion's targets. Nothing slow is done yet."""
+    """`samples` has an entry for each of the criterion's targets. Nothing slow is done yet.
+
+    `options` are those that the policy chose among, if they were not the model's own actions.
+    """
     evidence = Lazy(gather, mdp, policy, samples, run.apprentice - criterion.target)
     comparison = Comparison(mdp.feature_names, criterion, run, evidence, measured)
     steps = pooled(samples)
     origin = {"env": None, "kwargs": {}, "max_episode_steps": None, **mdp.origin}
     origin |= {"discount": mdp.discount, "horizon": mdp.horizon}
-    return Result(policy, comparison, details(mdp, policy, comparison, steps), origin)
+    curve = Lazy(change_curve, options or mdp, samples, criterion)
+    return Result(policy, comparison, details(mdp, policy, comparison, steps, curve), origin)
 
 
 def pooled(samples: Sequence[Sample | None]) -> Steps | None:

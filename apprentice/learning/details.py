@@ -15,7 +15,7 @@ from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture, Randomised
 from apprentice.results.changes import Changes
 from apprentice.results.comparison import Comparison
-from apprentice.results.details import Departures, Details, Members
+from apprentice.results.details import ChangeCurve, Departures, Details, Members
 from apprentice.results.lazy import Lazy
 from apprentice.solvers.evaluation import Evaluator, stationary
 
@@ -23,7 +23,13 @@ MOST_MEMBERS = 8
 MOST_DEPARTURES = 8
 
 
-def details(mdp: MDP, policy: Mixture, comparison: Comparison, steps: Steps | None) -> Details:
+def details(
+    mdp: MDP,
+    policy: Mixture,
+    comparison: Comparison,
+    steps: Steps | None,
+    curve: Lazy[ChangeCurve | None],
+) -> Details:
     """`steps` are the recorded steps that the pictures set beside the policy, if there are any."""
     table = Lazy(_stationary, mdp, policy)
     visited = Lazy(reached, mdp, policy)
@@ -31,6 +37,7 @@ def details(mdp: MDP, policy: Mixture, comparison: Comparison, steps: Steps | No
         table,
         visited,
         Lazy(_changes, steps, table, visited, comparison),
+        curve,
         Lazy(members, mdp, policy, comparison.run.apprentice),
         Lazy(_departures, steps, table),
         Lazy(maps, mdp, table, steps),

@@ -202,4 +202,5 @@ def _without_limit(run: Run, steps: float, limit: float, asked: float) -> Run:
         prices=own(run.prices),
         resolution=own(run.resolution),
         notes=(*run.notes, note),
+        changed=float(share),
     )

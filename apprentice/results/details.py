@@ -75,6 +75,12 @@ class Frontier:
 
 
 @dataclass(frozen=True, eq=False)
+class ChangeCurve:
+    points: Annotated[Matrix, Stored("points", 2)]
+    """Rising shares of the expert's decisions changed, each with its best margin."""
+
+
+@dataclass(frozen=True, eq=False)
 class Details:
     """Each part can take as long as learning did, so none is found before it is needed."""
 
@@ -82,6 +88,7 @@ class Details:
     reached: Lazy[Mask | None]
     """The states that the policy can be in. Format 1 lacks this, and the changes."""
     changes: Lazy[Changes | None]
+    change_curve: Lazy[ChangeCurve | None]
     members: Lazy[Members]
     departures: Lazy[Departures | None]
     maps: Lazy[Maps | None]

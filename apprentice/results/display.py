@@ -63,6 +63,7 @@ def summary(c: Comparison) -> dict[str, Any]:
         "method": c.run.method,
         "margin": c.criterion.margin(c.run.apprentice),
         "upper_bound": c.run.upper_bound,
+        "changed": c.run.changed,
         "converged": bool(c.run.converged),
         "rounds": len(c.run.history),
         "notes": list(notes(c)),

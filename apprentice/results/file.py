@@ -12,6 +12,7 @@ from apprentice.mdp.policies import Deterministic, Member, Mixture, Randomised
 from apprentice.results.changes import Changes
 from apprentice.results.comparison import Comparison
 from apprentice.results.details import (
+    ChangeCurve,
     Departures,
     Details,
     Frontier,
@@ -67,6 +68,7 @@ def write(
         "measured": comparison.measured,
         "policy": details.members(),
         "changes": details.changes(),
+        "change_curve": None if comparison.run.changed is None else details.change_curve(),
         "departures": details.departures(),
         "maps": details.maps(),
     } | {_log_folder(i): log for i, log in enumerate(evidence.logs)}
@@ -107,6 +109,7 @@ def read(data: dict[str, Any], arrays: archive.Arrays, state: Callable[[Any], An
             store.array(REACHED, Stored("states", holds="flags")) if REACHED in arrays else None
         ),
         Lazy.of(_optional(store, "changes", Changes)),
+        Lazy.of(_optional(store, "change_curve", ChangeCurve)),
         Lazy.of(store.get("policy", Members)),
         Lazy.of(_optional(store, "departures", Departures)),
         Lazy.of(_optional(store, "maps", Maps) if shape else None),

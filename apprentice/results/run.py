@@ -32,3 +32,5 @@ class Run:
     that does not bind, and ∞ for one that can go no higher."""
     resolution: Annotated[Vector | None, Stored("features", least=0)] = None
     """In the model, an advantage no larger than this, of either sign, is a tie."""
+    changed: Annotated[float | None, Stored(least=0, most=1 + 1e-9)] = None
+    """With a limit on changes, the share of the policy's steps that depart from the expert."""

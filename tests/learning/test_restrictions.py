@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from scipy.optimize import linprog
 
 import apprentice as ap
@@ -155,3 +156,18 @@ def test_refusals(asked, message):
     mdp = random_mdp(0)
     with pytest.raises(ValueError, match=message):
         ap.learn(mdp, **{"demos": logged(mdp, np.full((6, 3), 1 / 3))[0]} | asked)
+
+
+def test_the_plot_of_gain_against_changes(tmp_path):
+    """One state, in which each change of action gains 1 a step, for 10 steps' worth."""
+    mdp = ap.from_arrays(np.ones((1, 2, 1)), [[[0], [1]]], [1], discount=0.9)
+    demos = recorded([[(0, 0, None, 0, False)] * 300] * 3)
+    ap.learn(mdp, demos, max_changes=0.3).save(tmp_path / "file")
+    ax = ap.plot.changes(ap.load(tmp_path / "file"), ax=Figure().add_subplot())
+    lines = {line.get_label(): line.get_xydata() for line in ax.lines}
+    shares, margins = lines["best margin"].T
+    assert (shares[0], shares[-1]) == pytest.approx((0, 1), abs=1e-6)
+    assert margins == pytest.approx(10 * shares, abs=1e-4)
+    assert lines["apprentice"][0] == pytest.approx([0.3, 3], abs=1e-4)
+    with pytest.raises(ValueError, match="learned from a log"):
+        ap.plot.changes(ap.learn(mdp))

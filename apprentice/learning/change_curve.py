@@ -1,0 +1,41 @@
+"""The best margin for each share of the expert's decisions that may change."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from apprentice.game.criterion import Criterion
+from apprentice.game.floors import Conflict
+from apprentice.learning.evidence import Sample
+from apprentice.learning.methods import Exact
+from apprentice.learning.restrictions import Restrictions, recorded_counts
+from apprentice.mdp.model import MDP
+from apprentice.mdp.options import Options
+from apprentice.results.details import ChangeCurve
+
+SHARES = (0.75, 0.5, 0.35, 0.2, 0.1, 0.04, 0.0)
+"""Of the changes that the best policy makes. The curve bends most near 0."""
+ROUNDS = 200
+
+
+def change_curve(
+    model: MDP | Options, samples: Sequence[Sample | None], criterion: Criterion
+) -> ChangeCurve | None:
+    """None if the expert's actions are unknown. It stops where too few changes meet no floors."""
+    counts = recorded_counts(samples)
+    if isinstance(model, MDP) and counts is None:
+        return None
+
+    def point(limit: float) -> tuple[float, float]:
+        _, run = Restrictions(limit).solve(model, counts, criterion, Exact(max_rounds=ROUNDS))
+        return run.changed or 0.0, criterion.margin(run.apprentice)
+
+    points = [point(1)]
+    for share in SHARES:
+        try:
+            points.append(point(share * points[0][0]))
+        except ValueError as error:
+            if isinstance(error.__context__, Conflict):
+                break
+            raise
+    return ChangeCurve(np.array(points[::-1]))
