@@ -3,6 +3,7 @@
 Gauss–Seidel sweeps carry mass across a grid in one pass, but crawl where a chain mixes or
 circles. Krylov methods do the reverse. So BiCGSTAB (van der Vorst 1992) runs on the system
 preconditioned by a symmetric sweep, and a sparse LU factorisation stands behind it.
+A narrow band is factorised at once.
 
 Callers measure their own residuals in double precision, so no guarantee rests on this module.
 """
@@ -16,10 +17,16 @@ from scipy import sparse
 from apprentice.arrays import Indices, Vector
 from apprentice.jit import Kernel, blocks_of, interruptibly
 from apprentice.mdp.graph import Rows
+from apprentice.solvers.band import Band
 from apprentice.solvers.sweeps import Sweeps
 
 MAX_ITERATIONS = 300
 """With √S more, to cross a grid. A chain that resists them has small cuts, so sparse factors."""
+THIN = 4
+FEW_ITERATIONS = 20
+"""The limit once factors have proved at most THIN times the matrix, as along a corridor."""
+ALMOST_ONE = 1 - 1e-14
+"""The discount in factors, lest a chain that takes ages to end be singular. Callers refine."""
 MAX_REFINEMENTS = 50
 """How often a caller may solve again for what is left of its residual."""
 BREAKDOWN = 1e-18
@@ -39,11 +46,14 @@ class LinearSolver:
         self.work = np.zeros((6, size), dtype)
         self.solution = np.empty(size)
         self.factors: Any = None
+        self.patience = MAX_ITERATIONS + math.isqrt(size)
 
     def load(self, rows: Rows, chosen: Indices) -> None:
         """Take `rows[chosen]` as M."""
-        self.rows, self.chosen, self.factors = rows, chosen, None
-        self.sweeps.load(rows, chosen, self.discount)
+        self.rows, self.chosen = rows, chosen
+        self.factors = Band.of(rows, chosen, min(self.discount, ALMOST_ONE))
+        if self.factors is None:
+            self.sweeps.load(rows, chosen, self.discount)
 
     def solve(self, source: Vector, reduction: float) -> Vector:
         """An x whose residual is about `reduction` times the source, valid until the next call.
@@ -65,8 +75,10 @@ class LinearSolver:
         _rescale.over(blocks, source, sweeps.scale, 1 / size, 1e-13 * self.single, p)
         norm = first = shadow_norm = sweeps.start(p, r)
         x[:], rho, goal = 0, 0.0, norm * reduction**2
-        for _ in range(MAX_ITERATIONS + math.isqrt(self.size)):
-            if not goal < norm < math.inf:
+        # Along a one-way drift the residual can swell until rounding swamps the answer.
+        swollen = first * (1e10 if self.single else 1e20)
+        for _ in range(self.patience):
+            if not goal < norm < swollen:
                 break
             # A sparse residual, as from one start state, soon shares no entry with its shadow.
             if rho * rho <= BREAKDOWN * norm * shadow_norm:
@@ -74,7 +86,7 @@ class LinearSolver:
             along, _ = sweeps.product(p, v, shadow)
             alpha = rho / along if along else 1.0
             norm, _ = _advance.summed(blocks, real(alpha), sweeps.t, v, x, r, shadow)
-            if not goal < norm < math.inf:
+            if not goal < norm < swollen:
                 break
             along, length = sweeps.product(r, t, r)
             omega = along / length if along and 0 < length < math.inf else 1.0
@@ -92,10 +104,12 @@ class LinearSolver:
         indptr, indices, data = self.rows
         shape = (len(indptr) - 1, self.size)
         matrix = sparse.csr_array((data, indices.view(np.int32), indptr.view(np.int32)), shape)
-        # A chain that takes ages to end is singular to rounding. Refinement undoes this discount.
-        discount = min(self.discount, 1 - 1e-14)
+        discount = min(self.discount, ALMOST_ONE)
         system = (sparse.eye_array(self.size) - discount * matrix[self.chosen]).tocsc()
-        return interruptibly(lambda: splu(system))
+        factors = interruptibly(lambda: splu(system))
+        if factors.nnz <= THIN * system.nnz:
+            self.patience = FEW_ITERATIONS
+        return factors
 
 
 @Kernel

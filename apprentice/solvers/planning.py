@@ -10,17 +10,19 @@ from apprentice.mdp import graph
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
 from apprentice.named import Named
+from apprentice.solvers.band import is_corridor
 from apprentice.solvers.bellman import MAX_BACKUPS, ROUNDING, Backup, Bellman, Plan, Planner
 from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.mixing import Mixer
+from apprentice.solvers.paths import Paths
 from apprentice.solvers.proper import ProperPolicyIteration
+from apprentice.solvers.search import search
 from apprentice.solvers.stall import Stall
+from apprentice.solvers.values import pair_values
 from apprentice.wording import parameter
 
 LONG = 1e7
 """An episode that can last more steps than this is as good as endless."""
-FIRST_SEARCH = 16
-"""After this many backups, and then ever more rarely, a search hurries the values along."""
 ROUGH = 0.2
 """The share of the residual that a rough evaluation leaves."""
 
@@ -63,32 +65,57 @@ class ModifiedPolicyIteration(Bellman):
     def __init__(self, mdp: MDP, solver: LinearSolver | None = None) -> None:
         super().__init__(mdp)
         self.solver = solver or LinearSolver(mdp.n_states, mdp.discount)
-        self.mixer = Mixer.suited_to(mdp, self.blocks)
+        self.certain = graph.is_deterministic(mdp)
+        self.mixer = None if self.certain else Mixer.suited_to(mdp, self.blocks)
         self.lasting: Vector | None = None
 
     def solve(self, reward: Matrix, tol: float) -> Plan:
         steps = duration(self.mdp)
-        if not (self.mixer or self.mdp.ends) and reward.shape[1] == 1:
-            # Where chains move slowly, a change in a state's reward lasts.
-            before, self.lasting = self.lasting, reward[:, 0] * steps
-            self.values += self.lasting if before is None else self.lasting - before
         width = tol / (steps - 1) if steps > 1 else math.inf
-        return self.greedy(self.iterate(reward, width), steps)
-
-    def iterate(self, reward: Matrix, width: float) -> Backup:
-        """Improve the policy and evaluate it, until the residual's spread is `width`."""
+        self._guess(reward, steps)
         stall = Stall()
         for _ in range(MAX_BACKUPS):
             backup = self.backup(reward)
             goal = max(width, backup.noise)
             if backup.spread <= goal or stall.at_rounding(backup, ROUNDING * self.largest):
-                return backup
+                return self.greedy(backup, steps)
             stall.record(backup, float(self.values.sum()))
-            self._evaluate(backup, goal, stall)
+            if stall.crawling:
+                self._search(reward)
+            else:
+                self._evaluate(backup, goal, stall)
         raise RuntimeError(f"The planner did not converge in {MAX_BACKUPS:,} backups.")
+
+    def _guess(self, reward: Matrix, steps: float) -> None:
+        """Move the last solve's values toward this one's."""
+        if self.certain:
+            floor = min(float(reward.min(where=np.isfinite(reward), initial=0)), 0) * steps
+            self.values[:] = floor
+            self.sweep(reward)
+            self.values += self.residual
+            search(self.mdp, reward, self.values, self.pairs, floor * (1 - 1e-12))
+        elif not self.largest and is_corridor(self.rows, self.mdp.n_states):
+            self.sweep(reward)
+            self._search(reward)
+        elif not (self.mixer or self.mdp.ends) and reward.shape[1] == 1:
+            # Where chains move slowly, a change in a state's reward lasts.
+            before, self.lasting = self.lasting, reward[:, 0] * steps
+            self.values += self.lasting if before is None else self.lasting - before
+
+    def _search(self, reward: Matrix) -> None:
+        """Take the values of the policy that a search finds, wherever they are higher."""
+        # A rough value may be too high, and would then draw the search toward it.
+        self.values = pair_values(self.mdp, self.pairs, reward, self.solver, self.values)
+        found = self.values.copy()
+        search(self.mdp, reward, found, self.pairs, -math.inf)
+        found = pair_values(self.mdp, self.pairs, reward, self.solver, found)
+        np.maximum(self.values, found, out=self.values)
 
     def _evaluate(self, backup: Backup, goal: float, stall: Stall) -> None:
         """Move the values toward the greedy policy's: roughly, while that is still changing."""
+        if self.certain:
+            self.values += Paths(self.rows, self.pairs, self.mdp.discount).values(self.residual)
+            return
         needed, changed = goal / backup.spread / 2, backup.changed / len(self.pairs)
         if self.mixer and stall.setbacks < 3:
             reduction = max(needed, min(ROUGH, 2 * changed))

@@ -18,9 +18,8 @@ from apprentice.mdp.loops import remedy, show_loop
 from apprentice.mdp.model import MDP
 from apprentice.solvers.bellman import MAX_BACKUPS, ROUNDING, Bellman, Plan
 from apprentice.solvers.linear import LinearSolver
-from apprentice.solvers.paths import Paths
 from apprentice.solvers.search import search
-from apprentice.solvers.values import chain_values
+from apprentice.solvers.values import pair_values
 
 STRICT = 16 * ROUNDING
 """A gain below this share of the values is a tie."""
@@ -85,11 +84,7 @@ class ProperPolicyIteration(Bellman):
         return pairs
 
     def _evaluate(self, pairs: Indices, reward: Matrix, guess: Vector | None = None) -> Vector:
-        table = np.broadcast_to(reward, self.mdp.allowed.shape)
-        paid = table[np.divmod(pairs, self.mdp.n_actions)]
-        if self.certain:
-            return Paths(self.rows, pairs, 1.0).values(paid)
-        return chain_values(self.mdp.transitions[pairs], paid, self.solver, guess)
+        return pair_values(self.mdp, pairs, reward, self.solver, guess)
 
     def _proper(self, pairs: Indices, switch: Mask, reward: Matrix, sizes: Vector) -> Mask:
         """The switches, less those that close a loop. A loop that clearly pays is refused."""

@@ -6,6 +6,7 @@ from apprentice.solvers.bellman import NEAR_NOISE, Backup
 
 PATIENCE = 30
 """After this many backups with no progress, evaluation is by factorisation."""
+FIRST_CHECKPOINT = 16
 
 
 class Stall:
@@ -16,10 +17,17 @@ class Stall:
         """Backups since the last progress."""
         self.narrowest = math.inf
         self.highest = self.highest_exact = -math.inf
+        self.crawling = False
+        """Whether the residual has hardly narrowed since half as many backups ago."""
+        self.backups, self.checkpoint, self.earlier = 0, FIRST_CHECKPOINT, math.inf
 
     def record(self, backup: Backup, total: float) -> None:
         """Take note of a backup, and of the sum of the values."""
         spread = backup.spread
+        self.backups += 1
+        self.crawling = self.backups == self.checkpoint and self.narrowest > self.earlier / 10
+        if self.backups == self.checkpoint:
+            self.checkpoint, self.earlier = 2 * self.checkpoint, self.narrowest
         self.setbacks += 1
         if spread < 0.9 * self.narrowest:
             self.narrowest = spread

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy import sparse
 
-from apprentice.arrays import Matrix, Vector
+from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.mdp import graph
 from apprentice.mdp.loops import is_undiscounted
 from apprentice.mdp.model import MDP, Sparse
 from apprentice.mdp.policies import Member
 from apprentice.solvers.bellman import ROUNDING, q_table
 from apprentice.solvers.linear import MAX_REFINEMENTS, LinearSolver
+from apprentice.solvers.paths import Paths
 
 
 def policy_values(mdp: MDP, policy: Member, reward: Matrix) -> Matrix:
@@ -32,11 +33,21 @@ def policy_values(mdp: MDP, policy: Member, reward: Matrix) -> Matrix:
     entries = table.ravel()[pairs], (pairs // mdp.n_actions, pairs)
     choosing = sparse.csr_array(entries, shape=(mdp.n_states, table.size))
     solver = LinearSolver(mdp.n_states, mdp.discount)
-    found = chain_values(choosing @ mdp.transitions, choosing @ reward.ravel(), solver)
+    found = _chain_values(choosing @ mdp.transitions, choosing @ reward.ravel(), solver)
     return np.where(endless, np.nan, found)
 
 
-def chain_values(
+def pair_values(
+    mdp: MDP, pairs: Indices, reward: Matrix, solver: LinearSolver, guess: Vector | None = None
+) -> Vector:
+    """The values of the policy that takes `pairs[s]` in state s."""
+    paid = np.broadcast_to(reward, mdp.allowed.shape)[np.divmod(pairs, mdp.n_actions)]
+    if graph.is_deterministic(mdp):
+        return Paths(graph.rows_of(mdp.transitions), pairs, mdp.discount).values(paid)
+    return _chain_values(mdp.transitions[pairs], paid, solver, guess)
+
+
+def _chain_values(
     chain: Sparse, reward: Vector, solver: LinearSolver, guess: Vector | None = None
 ) -> Vector:
     """The v that solves v = r + γMv, by iterative refinement."""
