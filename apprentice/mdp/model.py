@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.jit import Kernel
 from apprentice.labels import Labels
 from apprentice.mdp.features import FeatureFunction, FeatureTable, dense, total, weigh
 from apprentice.named import Named, vector_of
@@ -123,8 +124,8 @@ class MDP:
     @cached_property
     def ending(self) -> Vector:
         """Each pair's chance of ending the episode."""
-        missing: Vector = 1 - self.transitions @ np.ones(self.n_states)
-        missing[(missing < LEAK) | ~self.allowed.ravel()] = 0
+        rows, missing = self.transitions, np.zeros(self.allowed.size)
+        _missing_mass(rows.indptr, rows.data, self.allowed.ravel(), missing)
         return missing
 
     @cached_property
@@ -171,3 +172,14 @@ class MDP:
     def show_pair(self, pair: int | np.integer) -> str:
         state, action = divmod(int(pair), self.n_actions)
         return f"state {self.states.show(state)}, action {self.actions.show(action)}"
+
+
+@Kernel
+def _missing_mass(indptr: Indices, data: Vector, allowed: Mask, missing: Vector) -> None:
+    entry = np.uint64(0)
+    for pair in range(len(missing)):
+        total = 0.0
+        while entry < np.uint64(indptr[pair + 1]):
+            total, entry = total + data[entry], entry + np.uint64(1)
+        if 1 - total >= LEAK and allowed[pair]:
+            missing[pair] = 1 - total

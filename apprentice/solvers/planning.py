@@ -17,7 +17,7 @@ from apprentice.solvers.mixing import Mixer
 from apprentice.solvers.paths import Paths
 from apprentice.solvers.proper import ProperPolicyIteration
 from apprentice.solvers.search import search
-from apprentice.solvers.stall import Stall
+from apprentice.solvers.stall import Crawl, Stall
 from apprentice.solvers.values import pair_values
 from apprentice.wording import parameter
 
@@ -73,14 +73,14 @@ class ModifiedPolicyIteration(Bellman):
         steps = duration(self.mdp)
         width = tol / (steps - 1) if steps > 1 else math.inf
         self._guess(reward, steps)
-        stall = Stall()
+        stall, crawl = Stall(), Crawl(self.mdp.n_states)
         for _ in range(MAX_BACKUPS):
             backup = self.backup(reward)
             goal = max(width, backup.noise)
             if backup.spread <= goal or stall.at_rounding(backup, ROUNDING * self.largest):
                 return self.greedy(backup, steps)
             stall.record(backup, float(self.values.sum()))
-            if stall.crawling:
+            if crawl.shown_by(backup):
                 self._search(reward)
             else:
                 self._evaluate(backup, goal, stall)
@@ -91,9 +91,7 @@ class ModifiedPolicyIteration(Bellman):
         if self.certain:
             floor = min(float(reward.min(where=np.isfinite(reward), initial=0)), 0) * steps
             self.values[:] = floor
-            self.sweep(reward)
-            self.values += self.residual
-            search(self.mdp, reward, self.values, self.pairs, floor * (1 - 1e-12))
+            search(self.mdp, reward, self.values, self.pairs, floor)
         elif not self.largest and is_corridor(self.rows, self.mdp.n_states):
             self.sweep(reward)
             self._search(reward)
@@ -105,11 +103,14 @@ class ModifiedPolicyIteration(Bellman):
     def _search(self, reward: Matrix) -> None:
         """Take the values of the policy that a search finds, wherever they are higher."""
         # A rough value may be too high, and would then draw the search toward it.
-        self.values = pair_values(self.mdp, self.pairs, reward, self.solver, self.values)
+        self.values = self._near_values(reward, self.values)
         found = self.values.copy()
         search(self.mdp, reward, found, self.pairs, -math.inf)
-        found = pair_values(self.mdp, self.pairs, reward, self.solver, found)
+        found = self._near_values(reward, found)
         np.maximum(self.values, found, out=self.values)
+
+    def _near_values(self, reward: Matrix, guess: Vector) -> Vector:
+        return pair_values(self.mdp, self.pairs, reward, self.solver, guess, 1e-3)
 
     def _evaluate(self, backup: Backup, goal: float, stall: Stall) -> None:
         """Move the values toward the greedy policy's: roughly, while that is still changing."""

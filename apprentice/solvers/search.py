@@ -6,8 +6,6 @@ Dijkstra's algorithm (1959), and exact. Elsewhere it gives a policy to start fro
 McMahan and Gordon, "Fast exact planning in Markov decision processes" (2005).
 """
 
-import heapq
-
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
@@ -17,29 +15,41 @@ from apprentice.mdp.model import MDP
 
 
 def search(mdp: MDP, reward: Matrix, values: Vector, pairs: Indices, floor: float) -> None:
-    """Raise `values`, and change `pairs` to match. Only values above `floor` are worth spreading.
+    """Raise `values`, and change `pairs` to match. No state's best value may be below `floor`.
 
     If all the values begin at −∞ with no discount, the pairs are a proper policy.
     """
-    _seed(rows_of(mdp.transitions), mdp.ending, reward, mdp.discount, values, pairs)
-    _settle(predecessors(mdp), mdp.ending, reward, mdp.discount, values, pairs, floor)
+    _seed(rows_of(mdp.transitions), mdp.ending, reward, mdp.discount, floor, values, pairs)
+    # A value at the floor has nothing to spread. With no discount, ties decide the policy.
+    seeds = np.flatnonzero(values > floor * (1 - 1e-12))
+    seeds = seeds[np.argsort(-values[seeds], kind="stable" if mdp.discount == 1 else None)]
+    _settle(predecessors(mdp), mdp.ending, reward, mdp.discount, seeds, values, pairs)
 
 
 @Kernel
 def _seed(
-    rows: Rows, ending: Vector, reward: Matrix, discount: float, values: Vector, pairs: Indices
+    rows: Rows,
+    ending: Vector,
+    reward: Matrix,
+    discount: float,
+    floor: float,
+    values: Vector,
+    pairs: Indices,
 ) -> None:
-    """Value the pairs that need no other state: those that may end, or surely stay."""
+    """What each pair is worth with no state settled. Most must assume the floor."""
     indptr, indices, _ = rows
     n_actions, by_action = len(ending) // len(values), reward.shape[1] > 1
-    for state in range(len(values)):
-        for action in range(n_actions):
-            pair = state * n_actions + action
-            stays = indptr[pair + 1] - indptr[pair] == 1 and indices[indptr[pair]] == state
-            if ending[pair] > 0 or (stays and discount < 1):
-                value = reward[state, action * by_action] / (1 - discount + discount * ending[pair])
-                if value > values[state]:
-                    values[state], pairs[state] = value, pair
+    pair, one = np.uint64(0), np.uint64(1)
+    for state in range(np.uint64(len(values))):
+        for action in range(np.uint64(n_actions)):
+            paid, first = reward[state, action if by_action else np.uint64(0)], indptr[pair]
+            value = paid + discount * floor
+            stays = discount < 1 and indptr[pair + one] - first == 1 and indices[first] == state
+            if stays or ending[pair] > 0:
+                value = paid / (1 - discount + discount * ending[pair])
+            if value > values[state]:
+                values[state], pairs[state] = value, pair
+            pair += one
 
 
 @Kernel
@@ -48,40 +58,71 @@ def _settle(
     ending: Vector,
     reward: Matrix,
     discount: float,
+    seeds: Indices,
     values: Vector,
     pairs: Indices,
-    floor: float,
 ) -> None:
+    """Take each next state from the `seeds`, best first, or from a heap of those since raised."""
     indptr, sources, chances = into
     n_actions, by_action = np.uint32(len(ending) // len(values)), reward.shape[1] > 1
-    settled = np.zeros(len(values), np.bool_)
+    settled, paid = np.zeros(len(values), np.bool_), reward.ravel()
     # For each pair, its chance of reaching a settled state, and the value that it finds there.
     arriving, found = np.empty(len(ending)), np.empty(len(ending))
     begun = np.zeros(len(ending), np.bool_)
-    # Ties go to the earlier entry, so that of two free paths the shorter is taken.
-    heap = [(-values[state], state) for state in range(len(values)) if values[state] > floor]
-    heapq.heapify(heap)
-    entries = 0
-    while heap:
-        reached = heapq.heappop(heap)[1] & 0xFFFFFFFF
+    # A tag is a count and then a state. So of two free paths, the shorter is taken.
+    keys, tags = np.empty(len(sources) + 1), np.empty(len(sources) + 1, np.int64)
+    size = pushed = seeded = 0
+    while size or seeded < len(seeds):
+        if seeded < len(seeds) and (
+            size == 0 or settled[seeds[seeded]] or values[seeds[seeded]] >= keys[0]
+        ):
+            reached, seeded = np.uint32(seeds[seeded]), seeded + 1
+        else:
+            reached, size = np.uint32(tags[0] & 0xFFFFFFFF), size - 1
+            _sink(keys, tags, size)
         if settled[reached]:
             continue
         settled[reached] = True
-        for entry in range(indptr[reached], indptr[reached + 1]):
+        for entry in range(indptr[reached], indptr[reached + np.uint32(1)]):
             pair, chance = sources[entry], chances[entry]
             state = np.uint32(pair // n_actions)
             if settled[state] or chance == 0:
                 continue
-            paid, onward = reward[state, (pair % n_actions) * by_action], chance * values[reached]
+            onward = chance * values[reached]
+            value = paid[pair if by_action else state]
             if chance == 1:
-                value = paid + discount * onward
+                value += discount * onward
             else:
                 if begun[pair]:
                     chance, onward = chance + arriving[pair], onward + found[pair]
                 arriving[pair], found[pair], begun[pair] = chance, onward, True
                 leaving = 1 - discount + discount * (chance + ending[pair])
-                value = (paid + discount * onward) / leaving
+                value = (value + discount * onward) / leaving
             if value > values[state]:
                 values[state], pairs[state] = value, pair
-                entries += 1
-                heapq.heappush(heap, (-value, (entries << 32) + np.int64(state)))
+                _rise(keys, tags, size, value, (pushed << 32) + np.int64(state))
+                size, pushed = size + 1, pushed + 1
+
+
+@Kernel
+def _rise(keys: Vector, tags: Indices, place: int, key: float, tag: int) -> None:
+    """Put an entry into a binary heap, greatest key first, at an empty `place` or above it."""
+    hole, one = np.uint64(place), np.uint64(1)
+    while hole:
+        parent = (hole - one) >> one
+        if keys[parent] > key or (keys[parent] == key and tags[parent] < tag):
+            break
+        keys[hole], tags[hole], hole = keys[parent], tags[parent], parent
+    keys[hole], tags[hole] = key, tag
+
+
+@Kernel
+def _sink(keys: Vector, tags: Indices, last: int) -> None:
+    """Remove the heap's top. The hole goes down to a leaf, and the `last` entry rises from it."""
+    hole, one = np.uint64(0), np.uint64(1)
+    while hole < np.uint64(last) >> one:
+        left, right = hole + hole + one, hole + hole + one + one
+        tied = (keys[right] == keys[left]) & (tags[right] < tags[left])
+        child = left + np.uint64((keys[right] > keys[left]) | tied)
+        keys[hole], tags[hole], hole = keys[child], tags[child], child
+    _rise(keys, tags, hole, keys[last], tags[last])

@@ -17,17 +17,10 @@ class Stall:
         """Backups since the last progress."""
         self.narrowest = math.inf
         self.highest = self.highest_exact = -math.inf
-        self.crawling = False
-        """Whether the residual has hardly narrowed since half as many backups ago."""
-        self.backups, self.checkpoint, self.earlier = 0, FIRST_CHECKPOINT, math.inf
 
     def record(self, backup: Backup, total: float) -> None:
         """Take note of a backup, and of the sum of the values."""
         spread = backup.spread
-        self.backups += 1
-        self.crawling = self.backups == self.checkpoint and self.narrowest > self.earlier / 10
-        if self.backups == self.checkpoint:
-            self.checkpoint, self.earlier = 2 * self.checkpoint, self.narrowest
         self.setbacks += 1
         if spread < 0.9 * self.narrowest:
             self.narrowest = spread
@@ -47,3 +40,24 @@ class Stall:
         if self.setbacks >= PATIENCE:
             return 0.0
         return reduction * 0.5 ** max(self.setbacks - 3, 0)
+
+
+class Crawl:
+    """Whether good news is creeping along a path, a few states at each backup."""
+
+    def __init__(self, n_states: int) -> None:
+        self.front = math.isqrt(n_states)
+        """Across a grid, more states than this change at each backup, and no search is needed."""
+        self.backups, self.checkpoint = 0, FIRST_CHECKPOINT
+        self.changed, self.earlier = 0, math.inf
+
+    def shown_by(self, backup: Backup) -> bool:
+        """Take note of a backup. The answer can be yes only when their count has doubled."""
+        self.backups += 1
+        self.changed += backup.changed
+        if self.backups < self.checkpoint:
+            return False
+        slow = backup.spread > self.earlier / 10
+        narrow = self.changed < self.front * self.backups / 2
+        self.checkpoint, self.changed, self.earlier = 2 * self.checkpoint, 0, backup.spread
+        return slow and narrow

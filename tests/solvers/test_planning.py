@@ -3,8 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 import apprentice as ap
+from apprentice.learning.matrix import PolicyMatrix
+from apprentice.solvers import planning
 from apprentice.solvers.planning import duration, planner_for
 from tests.support import all_policies, dense_values, lp_margin, random_arrays, random_mdp
 
@@ -121,3 +124,73 @@ def test_a_warm_start_ends_when_the_best_values_are_zero(seed):
     for weights in [1, 0], [0, 1], [0, 0], [0, 1]:
         ceiling = planner.solve(mdp.reward(np.array(weights, float)), 0).ceiling
     assert 0 <= ceiling < 1e-15
+
+
+@settings(deadline=None, derandomize=True, max_examples=60)
+@given(st.integers(0, 10_000), st.sampled_from([5, 40, 150]), st.integers(1, 3), st.booleans())
+def test_a_discount_near_one_converges(seed, states, successors, by_state):
+    transitions, features, start = random_arrays(seed, states, features=1, successors=successors)
+    mdp = ap.from_arrays(
+        transitions, features[:, 0] if by_state else features, start, discount=0.999999
+    )
+    found = planner_for(mdp).solve(mdp.reward(np.ones(1)), 0.0)
+    values = dense_values(mdp, found.policy.probabilities)[:, 0]
+    q = mdp.feature_array()[..., 0] + mdp.discount * transitions @ values
+    assert (q.max(axis=1) - values).max() < 1e-5
+    assert -1e-3 < found.ceiling - start @ values < 0.1  # of values near a million
+
+
+def corridor(length, slip, discount, shuffled):
+    """Left or right. The far end pays 1 a step, and the near end 0.9."""
+    names = np.random.default_rng(0).permutation(length) if shuffled else np.arange(length)
+    places = np.argsort(names)
+    left, right = names[np.maximum(places - 1, 0)], names[np.minimum(places + 1, length - 1)]
+    entries = np.tile([1 - slip, slip], 2 * length)
+    onward = np.column_stack([left, right, right, left]).ravel()
+    transitions = sparse.csr_array((entries, onward, np.arange(0, 4 * length + 1, 2)))
+    features = (places == length - 1) + 0.9 * (places == 0)
+    return ap.from_arrays(transitions, features[:, None], places == 0, discount=discount)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("slip", [0, 0.2])
+@pytest.mark.parametrize("discount", [0.9999, 0.999999])
+def test_values_cross_a_corridor_in_few_backups(slip, discount, shuffled, monkeypatch):
+    monkeypatch.setattr(planning, "MAX_BACKUPS", 150)
+    mdp = corridor(3000, slip, discount, shuffled)
+    chosen = mdp.transitions[2 * np.arange(3000) + ap.plan(mdp, [1]).choices]
+    values = spsolve((sparse.eye_array(3000) - discount * chosen).tocsc(), mdp.features[:, 0])
+    q = mdp.features + discount * (mdp.transitions @ values).reshape(-1, 2)
+    assert (q.max(axis=1) - values).max() < 1e-12 * values.max()
+
+
+def with_outliers(seed, kind, discount, horizon, states):
+    """A model with an extra action and an extra state, and the same with neither."""
+    transitions, features, start = random_arrays(seed, states, ending=0.2 * (discount == 1))
+    wider, table = np.zeros((states + 1, 4, states + 1)), np.zeros((states + 1, 4, 3))
+    wider[:-1, :3, :-1], table[:-1, :3] = transitions, features
+    wider[:-1, 3], table[:-1, 3] = wider[:-1, 0], features[:, 0]
+    wider[-1, :, [0, -1]] = 0.5
+    if kind == "fined pair":
+        table[0, 3] = -1e9
+    elif kind == "fined state":
+        wider[0, 3], table[-1] = np.eye(states + 1)[-1], -1e9
+    else:
+        table[-1] = 1e9
+    timing = {"discount": discount, "horizon": horizon, "substochastic": True}
+    plain = ap.from_arrays(transitions, features, start, **timing)
+    return ap.from_arrays(wider, table, np.append(start, 0), **timing), plain
+
+
+@pytest.mark.parametrize("states", [6, 100])
+@pytest.mark.parametrize("kind", ["fined pair", "fined state", "unreachable prize"])
+@pytest.mark.parametrize(("discount", "horizon"), [(0.99, None), (1, None), (1, 50)])
+def test_what_no_good_policy_collects_costs_no_accuracy(kind, discount, horizon, states):
+    mdp, plain = with_outliers(0, kind, discount, horizon, states)
+    matrix = PolicyMatrix(mdp, np.ones(3))
+    assert (matrix.scale <= 1).all()
+    for weights in np.random.default_rng(0).dirichlet(np.ones(3), 3):
+        best = ap.evaluate(plain, ap.plan(plain, weights)) @ weights
+        policy, ceiling = matrix.best_response(weights)
+        assert matrix.row(policy) @ weights == pytest.approx(best, abs=1e-9)
+        assert -1e-10 < ceiling - best < 1e-8
