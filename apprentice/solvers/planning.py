@@ -103,14 +103,11 @@ class ModifiedPolicyIteration(Bellman):
     def _search(self, reward: Matrix) -> None:
         """Take the values of the policy that a search finds, wherever they are higher."""
         # A rough value may be too high, and would then draw the search toward it.
-        self.values = self._near_values(reward, self.values)
+        self.values = pair_values(self.mdp, self.pairs, reward, self.solver, self.values)
         found = self.values.copy()
         search(self.mdp, reward, found, self.pairs, -math.inf)
-        found = self._near_values(reward, found)
+        found = pair_values(self.mdp, self.pairs, reward, self.solver, found)
         np.maximum(self.values, found, out=self.values)
-
-    def _near_values(self, reward: Matrix, guess: Vector) -> Vector:
-        return pair_values(self.mdp, self.pairs, reward, self.solver, guess, 1e-3)
 
     def _evaluate(self, backup: Backup, goal: float, stall: Stall) -> None:
         """Move the values toward the greedy policy's: roughly, while that is still changing."""

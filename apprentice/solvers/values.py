@@ -38,31 +38,22 @@ def policy_values(mdp: MDP, policy: Member, reward: Matrix) -> Matrix:
 
 
 def pair_values(
-    mdp: MDP,
-    pairs: Indices,
-    reward: Matrix,
-    solver: LinearSolver,
-    guess: Vector | None = None,
-    share: float = 0.0,
+    mdp: MDP, pairs: Indices, reward: Matrix, solver: LinearSolver, guess: Vector | None = None
 ) -> Vector:
-    """The values of taking `pairs[s]` in state s, leaving a `share` of the guess's residual."""
+    """The values of the policy that takes `pairs[s]` in state s."""
     paid = np.broadcast_to(reward, mdp.allowed.shape)[np.divmod(pairs, mdp.n_actions)]
     if graph.is_deterministic(mdp):
         return Paths(graph.rows_of(mdp.transitions), pairs, mdp.discount).values(paid)
-    return _chain_values(mdp.transitions[pairs], paid, solver, guess, share)
+    return _chain_values(mdp.transitions[pairs], paid, solver, guess)
 
 
 def _chain_values(
-    chain: Sparse,
-    reward: Vector,
-    solver: LinearSolver,
-    guess: Vector | None = None,
-    share: float = 0.0,
+    chain: Sparse, reward: Vector, solver: LinearSolver, guess: Vector | None = None
 ) -> Vector:
     """The v that solves v = r + γMv, by iterative refinement."""
     values = np.zeros(len(reward)) if guess is None else guess.copy()
     solver.load(graph.rows_of(chain), np.arange(len(reward), dtype=np.uint32))
-    last, goal, reduction = np.inf, 0.0, max(share / 10, 1e-10)
+    last, reduction = np.inf, 1e-10
     for _ in range(MAX_REFINEMENTS):
         residual = reward + solver.discount * (chain @ values) - values
         # Each state has its own rounding, so that a huge value blurs no small one.
@@ -73,8 +64,8 @@ def _chain_values(
             if not reduction or worst < 100 * ROUNDING * sizes.max():
                 break
             reduction = 0  # which asks for the factorisation
-        if worst <= goal:
+        if not worst:
             break
         values += solver.solve(residual, reduction)
-        last, goal = worst, max(goal, share * worst)
+        last = worst
     return values

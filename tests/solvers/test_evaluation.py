@@ -8,8 +8,10 @@ from apprentice.mdp.policies import Deterministic, Mixture
 from apprentice.solvers.evaluation import Evaluator, stationary
 from tests.support import dense_expectations, random_arrays, random_mdp
 
+pytestmark = pytest.mark.usefixtures("each_linear_solver")
 
-@settings(deadline=None, derandomize=True, max_examples=150)
+
+@settings(deadline=None, derandomize=True, max_examples=75)
 @given(
     seed=st.integers(0, 10_000),
     discount=st.sampled_from([0, 0.9, 0.9999, 1]),

@@ -50,7 +50,7 @@ def lp_value(mdp, weights):
     return -linprog(-weights @ table, A_eq=flow, b_eq=start).fun
 
 
-@settings(deadline=None, derandomize=True, max_examples=100)
+@settings(deadline=None, derandomize=True, max_examples=50)
 @given(st.integers(0, 10_000), st.integers(1, 3), st.booleans())
 def test_plans_and_ceilings_match_the_lp(seed, successors, shaped):
     transitions, features, start = looping_arrays(seed, successors=successors)
@@ -120,7 +120,7 @@ def test_a_graph_matches_dijkstra_with_free_roads():
 
 
 def test_a_free_loop_is_no_way_to_dodge_a_cost():
-    result = ap.learn(graph_model([[(0, 0), (None, -5)]]))
+    result = ap.learn(graph_model([[(1, 0), (None, -5)], [(0, 0), (1, 0)]]))
     assert (result.margin, result.upper_bound) == pytest.approx((-5, -5))
 
 

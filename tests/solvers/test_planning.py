@@ -11,6 +11,8 @@ from apprentice.solvers import planning
 from apprentice.solvers.planning import duration, planner_for
 from tests.support import all_policies, dense_values, lp_margin, random_arrays, random_mdp
 
+pytestmark = pytest.mark.usefixtures("each_linear_solver")
+
 
 def best_values(mdp, weights):
     """By enumeration: some deterministic policy is the best in every state."""
@@ -18,7 +20,7 @@ def best_values(mdp, weights):
     return np.max([dense_values(mdp, table) @ weights for table in tables], axis=0)
 
 
-@settings(deadline=None, derandomize=True, max_examples=150)
+@settings(deadline=None, derandomize=True, max_examples=75)
 @given(
     seed=st.integers(0, 10_000),
     discount=st.sampled_from([0, 0.5, 0.9, 0.99, 0.9999]),
@@ -126,7 +128,7 @@ def test_a_warm_start_ends_when_the_best_values_are_zero(seed):
     assert 0 <= ceiling < 1e-15
 
 
-@settings(deadline=None, derandomize=True, max_examples=60)
+@settings(deadline=None, derandomize=True, max_examples=25)
 @given(st.integers(0, 10_000), st.sampled_from([5, 40, 150]), st.integers(1, 3), st.booleans())
 def test_a_discount_near_one_converges(seed, states, successors, by_state):
     transitions, features, start = random_arrays(seed, states, features=1, successors=successors)

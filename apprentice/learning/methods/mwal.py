@@ -1,5 +1,6 @@
 """MWAL (Syed and Schapire 2007): the game loop, with the same score in every round."""
 
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Deterministic
 from apprentice.solvers.bellman import Planner
-from apprentice.solvers.planning import duration
+from apprentice.solvers.planning import duration, longest
 from apprentice.solvers.textbook import OccupancyLP, PolicyIteration, ValueIteration
 from apprentice.wording import parameter
 
@@ -75,12 +76,18 @@ class MWAL:
         return replace(found, converged=False, notes=(note,))
 
     def _planner(self, matrix: PolicyMatrix, deadline: float) -> Planner:
-        if self.planner is not None and matrix.mdp.horizon is None:
-            return PLANNERS[self.planner](matrix.mdp, deadline)
+        mdp = matrix.mdp
         # With a horizon, value iteration is backward induction, which is the default.
-        if self.planner in (None, "value-iteration"):
+        if self.planner is None or (mdp.horizon and self.planner == "value-iteration"):
             return matrix.planner
-        raise ValueError(
-            f"MWAL's planner {self.planner!r} needs a model with no horizon. "
-            f"Use {parameter('planner', 'value-iteration')}, or a discount in place of the horizon."
-        )
+        if mdp.horizon is not None:
+            raise ValueError(
+                f"MWAL's planner {self.planner!r} needs a model with no horizon. Use "
+                f"{parameter('planner', 'value-iteration')}, or a discount in place of the horizon."
+            )
+        if math.isinf(longest(mdp)):
+            raise ValueError(
+                f"MWAL's planner {self.planner!r} needs every policy to end, and here one can go "
+                f"on forever. Leave out {parameter('planner')}, or give a discount below 1."
+            )
+        return PLANNERS[self.planner](mdp, deadline)
