@@ -22,7 +22,7 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> Env:
     """The env of a registered id, of module:Env-v0, or of file.py:Class."""
     installed()  # collections register their envs as they load
     place, _, env_id = name.rpartition(":")
-    maker = getattr(_module(place), env_id, None) if place else None
+    maker: Any = getattr(_module(place), env_id, None) if place else None
     if callable(maker) and not (isinstance(maker, type) and issubclass(maker, gym.Env)):
         maker = functools.partial(_adapted, maker)
     try:

@@ -109,11 +109,11 @@ def one_reward(
     by_outcome = (n_actions, n_states, n_states) if action_first else (*by_pair, n_states)
     if given.shape not in (by_pair, by_outcome) or n_names not in (None, 1):
         return None
+    if given.shape[-1] == 1 and not action_first:
+        return None  # one feature, whose axis happens to be as long as the last one here
     if given.shape == by_outcome and action_first:
         given = given.transpose(1, 0, 2)
-    if n_names is None:
-        if given.shape[-1] == 1:  # the two readings agree
-            return None
+    if n_names is None and given.shape[-1] > 1:
         # Both readings fit. It is features, unless the other arrays follow a peer's convention.
         is_reward = action_first or bool(np.isneginf(_dense(given)).any())
         _tell_reading(given.shape, is_reward)
@@ -144,5 +144,5 @@ def _expected(rewards: Any, transitions: Sparse) -> Vector:
     return expected
 
 
-def _dense(given: Any) -> Any:
+def _dense(given: Any) -> Vector:
     return np.asarray(given.toarray() if sparse.issparse(given) else given, dtype=np.float64)

@@ -67,7 +67,8 @@ def from_table(
     allowed = np.zeros((len(states), len(actions)), dtype=bool)
     allowed[state, choice] = True
     possible = probability > 0
-    terminated = _endings(table, states, allowed.any(axis=1), next_state, possible, flags)
+    has_rows = np.bincount(state, minlength=len(states)) > 0
+    terminated = _endings(table, states, has_rows, next_state, possible, flags)
     _check_sums(table, states, actions, pair, probability)
 
     rows = np.flatnonzero(possible)
@@ -199,7 +200,7 @@ class _Transitions:
         rows: Indices = np.arange(*self.pair.searchsorted([pair, pair + 1]))
         there = self.next_state[rows]
         agrees = (there == self.states.find(step.next_state)) | (there == EMPTY)
-        return rows[agrees & (self.terminated[rows] == step.terminated)]
+        return np.compress(agrees & (self.terminated[rows] == step.terminated), rows)
 
 
 @dataclasses.dataclass(frozen=True)

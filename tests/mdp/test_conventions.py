@@ -89,3 +89,9 @@ def test_quantecon_forbids_a_pair_by_its_reward_or_by_leaving_it_out():
 def test_faulty_pairs_are_refused(pairs, message):
     with pytest.raises(ValueError, match=message):
         ap.from_arrays(np.eye(2), [1, 1], 0, discount=0.9, pairs=pairs)
+
+
+def test_one_feature_of_one_state_is_not_a_reward_for_each_transition():
+    # The second action pays 3 and ends the episode, so it has no transition to pay on.
+    mdp = ap.from_arrays([[[1], [0]]], [[[0], [3]]], [1], substochastic=True, **ONE)
+    assert best(mdp) == 3
