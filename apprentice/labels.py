@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 def key(value: Any) -> Hashable:
@@ -105,6 +106,8 @@ class Labels:
     """The number that stands for every value not listed, in a model that has such a state."""
     observe: Callable[[Any], Any] | None = None
     """Turns a raw observation into one of `values`."""
+    unseen: tuple[int, ...] = ()
+    """The listed states that the data say no more about than they do about `default`."""
     namer: Callable[[Any, Any], str | None] | None = None
     """Gives words, or None, for one of `values` and, if that is an action, its state or None."""
 
@@ -143,6 +146,14 @@ class Labels:
         if self.default is None:
             raise ValueError(self.unknown(observation))
         return self.default
+
+    @cached_property
+    def has_data(self) -> NDArray[np.bool_]:
+        """For each state, whether the model knows what any action does there."""
+        known = np.ones(len(self), dtype=bool)
+        if self.default is not None:
+            known[[*self.unseen, self.default]] = False
+        return known
 
     def unknown(self, value: Any) -> str:
         """The message for a value that is not listed."""

@@ -34,13 +34,13 @@ def compare(
     Example: apprentice compare FrozenLake8x8-v1 demos.csv --discount 0.99
     """
     methods = [method_named(name, {}, time_limit=time_limit) for name in method or BY_NAME]
-    demos = expert.recording()
+    demos = expert.recording(model.file)
     with progress("Building the model") as show:
         mdp = model.build(seed, expert)
         features = mdp.feature_names
         tried = attempts(
             mdp,
-            demos,
+            expert.own_log(mdp) or demos,
             methods,
             lambda *reached: show(round_line(*reached)),
             seed=seed,

@@ -11,6 +11,7 @@ import typer
 import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.flags import Pairs, each, option
+from apprentice.estimation.model import LogModel
 
 Column = Annotated[Pairs, each("FIELD=NAME", "Your name for a column of the recording.")]
 
@@ -53,8 +54,14 @@ class ExpertFlags:
     def files(self) -> list[Path | None]:
         return [self.demos, *self.named.values()]
 
-    def recording(self) -> ap.Demonstrations | None:
-        if self.columns and not any(self.files):
+    def own_log(self, mdp: ap.MDP) -> ap.Demonstrations | None:
+        """A log is its own expert, unless another is given."""
+        other = any(self.files) or self.target
+        return mdp.demos if isinstance(mdp, LogModel) and not other else None
+
+    def recording(self, beside: Path | None = None) -> ap.Demonstrations | None:
+        """`beside` is the model's file, to which the columns may belong."""
+        if self.columns and not any([*self.files, beside]):
             raise ValueError("--column names a recording's columns, but there is no recording.")
         return None if self.demos is None else self._read(self.demos)
 

@@ -34,7 +34,7 @@ def learn(
     """
     outputs.check([model.file, *expert.files])
     name = method.build().name  # a mistyped method is refused before any slow work
-    demos = expert.recording()
+    demos = expert.recording(model.file)
     with progress("Building the model") as show:
         mdp = model.build(seed, expert)
         outputs.check_model(mdp)
@@ -42,7 +42,7 @@ def learn(
         show("Learning")
         result = ap.learn(
             mdp,
-            demos,
+            expert.own_log(mdp) or demos,
             method=method.build(features),
             seed=seed,
             progress=lambda *reached: show(round_line(name, *reached)),

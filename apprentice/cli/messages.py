@@ -13,6 +13,7 @@ from apprentice.wording import as_keyword, escaped
 
 SINGULAR = {
     "alternatives": "alternative",
+    "bins": "bin",
     "columns": "column",
     "experts": "expert",
     "floors": "floor",

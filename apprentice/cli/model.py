@@ -21,6 +21,8 @@ from apprentice.mdp.table_columns import field_of as table_field
 from apprentice.tables import MissingColumns, has_table_suffix, read_table
 from apprentice.wording import parameter
 
+FOR_A_LOG = "bin", "caution", "min_visits"
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ModelFlags:
@@ -43,6 +45,15 @@ class ModelFlags:
     ] = None
     state: flags.State = None
     reset_option: flags.ResetOptions = None
+    bin: Annotated[
+        Pairs, each("COLUMN=N|EDGES", "For a log: cut a state's column, as in age=4 or age=40,65.")
+    ] = None
+    caution: Annotated[
+        float | None, option("VISITS", "For a log: lean on the expert below this many.", min=0)
+    ] = None
+    min_visits: Annotated[
+        int | None, option("VISITS", "For a log: assume the worst below this many.", min=1)
+    ] = None
 
     @property
     def file(self) -> Path | None:
@@ -54,11 +65,11 @@ class ModelFlags:
         """The model, whose origin says what was typed, and so which code it rests on."""
         if self.file is None:
             mdp = self._of_env(seed)
-        elif self.start or any(expert.files):  # a log shows its own starts, and is its own expert
-            mdp = self._of_table(self.file)
+        elif self.start:  # a log shows its own starts
+            mdp = self._of_table(self.file, self.start)
         else:
             _refuse_transitions(self.file)
-            mdp = self._of_log(self.file)
+            mdp = self._of_log(self.file, expert)
         typed = {
             "arguments": list(typed_arguments.get()),
             "env": None if self.file else self.env,
@@ -72,32 +83,40 @@ class ModelFlags:
     def timing(self) -> dict[str, Any]:
         return {"discount": self.discount, "horizon": self.horizon}
 
-    def _of_table(self, file: Path) -> ap.MDP:
+    def _of_table(self, file: Path, start: str) -> ap.MDP:
         self._refuse("a table of transitions", "env_arg", "explore", "state", "reset_option")
-        if not self.start:
-            raise ValueError(
-                f"{file} is taken for a table of transitions, as a recording follows it. Add "
-                "--start STATE. To learn from a log alone, give just that file."
-            )
+        self._refuse("a table of transitions", *FOR_A_LOG)
         return ap.from_table(
             file,
             function(self.features, "--features"),
             **self.timing,
-            start=flags.value(self.start, "--start"),
+            start=flags.value(start, "--start"),
             more=self.more or (),
             less=self.less or (),
         )
 
-    def _of_log(self, file: Path) -> ap.MDP:
-        raise ValueError(f"Add --start STATE, to read {file} as a table of transitions.")
+    def _of_log(self, file: Path, expert: ExpertFlags) -> ap.MDP:
+        self._refuse("a log", "env_arg", "explore", "reset_option")
+        bins = {name: _cuts(text) for name, text in flags.split(self.bin, "--bin", "age=4")}
+        return ap.from_demos(
+            ap.read_demos(file, columns=expert.columns, bins=bins or None),
+            function(self.features, "--features"),
+            **self.timing,
+            state=function(self.state, "--state"),
+            more=self.more or (),
+            less=self.less or (),
+            caution=self.caution,
+            min_visits=self.min_visits,
+        )
 
     def _refuse(self, source: str, *names: str) -> None:
         for name in names:
-            if getattr(self, name):
+            if getattr(self, name) not in (None, []):
                 raise ValueError(f"{parameter(name)} does not apply to {source}. Leave it out.")
 
     def _of_env(self, seed: int) -> ap.MDP:
         self._refuse("an env, which takes --features", "more", "less")
+        self._refuse("an env", *FOR_A_LOG)
         if not self.explore:
             self._refuse("an env's own table, but to --explore", "reset_option")
         if self.state and not self.explore:
@@ -121,6 +140,16 @@ class ModelFlags:
                 )
             start = self.start and flags.value(self.start, "--start")
             return ap.from_gym(env, features, **self.timing, start=start)
+
+
+def _cuts(text: str) -> int | list[float]:
+    """A whole number alone is a count of bins. So one edge needs a comma after it, or a point."""
+    try:
+        return int(text) if text.isdecimal() else [float(x) for x in text.split(",") if x.strip()]
+    except ValueError:
+        raise ValueError(
+            f"--bin takes a number of bins or their edges, as in age=4 or age=40,65, not {text!r}."
+        ) from None
 
 
 def _refuse_transitions(file: Path) -> None:

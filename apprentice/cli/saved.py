@@ -13,6 +13,7 @@ from apprentice.cli.flags import FUNCTION, keywords
 from apprentice.cli.names import default_arguments, function
 from apprentice.gym.attributes import feature_function
 from apprentice.gym.stepping import Env, run_episodes
+from apprentice.labels import Bins
 from apprentice.learning.validation import on_states
 from apprentice.mdp.features import FeatureFunction, reward_features, tabulate
 
@@ -28,10 +29,11 @@ def require(result: ap.Result, env_flag: str, **given: str | None) -> None:
     installed()
     env = _typed(result, "env") or result.origin["env"] or "ENV"
     ready = ":" not in f"{env}{result.origin['env']}" and result.origin["env"] in gym.registry
+    has_code = not isinstance(result.policy.states.observe, Bins | None)
     needed = {
         "env": not ready and f"{env_flag} {env}".strip(),
         "features": (typed := _typed(result, "features")) and f"--features {typed}",
-        "state": result.policy.states.observe and f"--state {_typed(result, 'state') or FUNCTION}",
+        "state": has_code and f"--state {_typed(result, 'state') or FUNCTION}",
     }
     if missing := [str(needed[what]) for what in given if needed[what] and not given[what]]:
         raise ValueError(

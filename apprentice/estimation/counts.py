@@ -30,6 +30,15 @@ class Frame(NamedTuple):
     discount: float
     horizon: int | None
 
+    @property
+    def undiscounted(self) -> bool:
+        return self.discount == 1 and self.horizon is None
+
+    def with_data(self, states: Mask) -> "Frame":
+        """The frame whose policies give advice in these states alone."""
+        unseen = tuple(np.flatnonzero(~states).tolist())
+        return self._replace(states=dataclasses.replace(self.states, unseen=unseen))
+
     def model(self, transitions: Sparse, features: Matrix, starts: Vector, allowed: Mask) -> MDP:
         draft = from_arrays(
             transitions, features, starts / starts.sum(), discount=0, allowed=allowed,
@@ -79,7 +88,6 @@ def pessimistic(
     horizon: int | None,
     observe: Callable[[Any], Any] | None = None,
     masks: Mapping[Hashable, Mask] | None = None,
-    min_visits: int = 1,
 ) -> MDP:
     """The model of counted steps. `masks` gives the actions that each state allows."""
     states = with_unseen(counts.states.values(), observe)
@@ -91,7 +99,7 @@ def pessimistic(
     starts = np.zeros(len(states))
     starts[list(map(states.find, counts.starts))] = list(counts.starts.values())
     frame = Frame(states, actions, names, discount, horizon)
-    return from_counts(frame, outcomes, visits, starts, allowed, min_visits)
+    return from_counts(frame, outcomes, visits, starts, allowed)
 
 
 def with_unseen(states: Iterable[Any], observe: Callable[[Any], Any] | None) -> Labels:
@@ -100,7 +108,12 @@ def with_unseen(states: Iterable[Any], observe: Callable[[Any], Any] | None) -> 
 
 
 def from_counts(
-    frame: Frame, outcomes: Outcomes, visits: Vector, starts: Vector, allowed: Mask, min_visits: int
+    frame: Frame,
+    outcomes: Outcomes,
+    visits: Vector,
+    starts: Vector,
+    allowed: Mask,
+    min_visits: int = 1,
 ) -> MDP:
     """Pairs seen `min_visits` times keep their frequencies. The rest are as bad as can be.
 
@@ -115,9 +128,9 @@ def from_counts(
     )
     (onward,) = np.nonzero(~outcomes.terminated)
     known = by_pair @ _ones(onward, outcomes.next_state[onward], (len(chance), size))
-    endless = frame.discount < 1 or frame.horizon is not None
-    (pairs,) = np.nonzero(lacking & endless)
+    (pairs,) = np.nonzero(lacking & (not frame.undiscounted))
     transitions = known + _ones(pairs, np.full(len(pairs), unseen), known.shape)
+    frame = frame.with_data((visits >= min_visits).reshape(size, width).any(axis=1))
     mdp = frame.model(transitions, by_pair @ outcomes.features, starts, allowed)
 
     # A state seen only as an ending has nothing to try, nor has UNSEEN if nothing leads there.

@@ -7,18 +7,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
+from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.reading import read_demos
 from apprentice.estimation.estimate import ESTIMATORS
+from apprentice.estimation.model import LogModel
 from apprentice.learning.evidence import Sample
 from apprentice.mdp.model import MDP
 from apprentice.named import Named
 from apprentice.wording import parameter
 
 
+class Given(NamedTuple):
+    target: Vector
+    sample: Sample | None = None
+    recording: Demonstrations | None = None
+
+
 class Experts(NamedTuple):
     targets: Matrix
     samples: list[Sample | None]
     """None for an expert who is known by a target."""
+    recordings: list[Demonstrations | None]
     settings: dict[str, Any]
     """How they were given, for the result to record."""
 
@@ -48,30 +57,28 @@ class Experts(NamedTuple):
         elif demos is not None:
             found = [_recorded(mdp, demos, estimator)]
         elif target is not None:
-            found = [(mdp.per_feature(target, "target"), None)]
+            found = [Given(mdp.per_feature(target, "target"))]
         else:
-            found = [(np.zeros(mdp.n_features), None)]
-        targets, samples = zip(*found, strict=True)
-        if any(samples):
+            found = [Given(np.zeros(mdp.n_features))]
+        targets, samples, recordings = map(list, zip(*found, strict=True))
+        if any(recording is not None for recording in recordings):
             given = {"expert": "demonstrations", "estimator": estimator}
         else:
             given = {"expert": "none" if target is None and not names else "target"}
-        return cls(np.array(targets), list(samples), {"estimator": None, **given, **names})
+        return cls(np.array(targets), samples, recordings, {"estimator": None, **given, **names})
 
 
-def _each(
-    mdp: MDP, experts: Mapping[str, Any], estimator: str
-) -> list[tuple[Vector, Sample | None]]:
+def _each(mdp: MDP, experts: Mapping[str, Any], estimator: str) -> list[Given]:
     if not isinstance(experts, Mapping) or not experts:
         raise ValueError(
             f"{parameter('experts')} must be a dict that names at least one recording or target, "
             "as in {'day': 'day.csv', 'night': 'night.csv'}."
         )
-    found: list[tuple[Vector, Sample | None]] = []
+    found: list[Given] = []
     for name, expert in experts.items():
         try:
             if _is_target(expert):
-                found.append((mdp.per_feature(expert, "target"), None))
+                found.append(Given(mdp.per_feature(expert, "target")))
             else:
                 found.append(_recorded(mdp, expert, estimator))
         except (TypeError, ValueError) as error:
@@ -79,9 +86,12 @@ def _each(
     return found
 
 
-def _recorded(mdp: MDP, demos: Any, estimator: str) -> tuple[Vector, Sample | None]:
-    sample = Sample.of(mdp, read_demos(demos), estimator)
-    return sample.estimate.mean, sample
+def _recorded(mdp: MDP, demos: Any, estimator: str) -> Given:
+    recording = read_demos(demos)
+    if isinstance(mdp, LogModel) and len(recording):  # it is valued once the log has been split
+        return Given(np.zeros(mdp.n_features), None, recording)
+    sample = Sample.of(mdp, recording, estimator)
+    return Given(sample.estimate.mean, sample, recording)
 
 
 def _is_target(expert: Any) -> bool:

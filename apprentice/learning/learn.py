@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from apprentice.arrays import Seed
+from apprentice.estimation.model import LogModel
 from apprentice.game.criterion import Criterion
 from apprentice.game.exact import Progress
 from apprentice.game.rates import Rates
 from apprentice.learning.assembly import assemble
 from apprentice.learning.experts import Experts
+from apprentice.learning.from_log import learn_from_log
 from apprentice.learning.problem import Method
 from apprentice.learning.restrictions import Restrictions, recorded_counts
 from apprentice.learning.running import method_of
@@ -53,7 +55,7 @@ def learn(
         units: how much of each feature counts as 1 in the margin. The default is 1.
         tol: the gap between the margin and its upper bound at which to stop. By default, about a
             millionth of the features that decide the margin.
-        seed: recorded in the result. No method draws random numbers.
+        seed: picks the episodes to hold out of a `from_demos` model. No method is random.
         progress: called after each round with its number, the margin and the upper bound.
         floors: the least advantage that each named feature may have, in its own units, as in
             {"dose": 0}. The margin is then over the other features, and any that a rate names.
@@ -76,11 +78,17 @@ def learn(
     criterion = Criterion.of(mdp.feature_names, "feature", units=units, floors=floors, rates=rates)
     rivals = Experts.of(mdp, demos, target, experts, estimator)
     criterion = replace(criterion, targets=rivals.targets)
+    settings = rivals.settings | {"seed": int(seed) if isinstance(seed, int | np.integer) else None}
 
-    counts = recorded_counts(rivals.samples)
-    policy, run = restrictions.solve(mdp, counts, criterion, solver, rivals.samples, tol, progress)
-    if not run.converged:
-        warnings.warn(" ".join(run.notes), RuntimeWarning, stacklevel=2)
-    seed = int(seed) if isinstance(seed, int | np.integer) else None
-    run = replace(run, settings={**run.settings, **rivals.settings, "seed": seed})
-    return assemble(mdp, policy, criterion, run, rivals.samples)
+    if isinstance(mdp, LogModel):
+        result = learn_from_log(
+            mdp, rivals.recordings, criterion, restrictions, solver, settings, tol, progress, seed
+        )
+    else:
+        counts, samples = recorded_counts(rivals.samples), rivals.samples
+        policy, run = restrictions.solve(mdp, counts, criterion, solver, samples, tol, progress)
+        run = replace(run, settings=run.settings | settings)
+        result = assemble(mdp, policy, criterion, run, samples)
+    if not result.converged:
+        warnings.warn(" ".join(result.notes), RuntimeWarning, stacklevel=2)
+    return result

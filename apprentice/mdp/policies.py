@@ -56,6 +56,16 @@ class Policy(ABC):
         self._time += 1
         return self.actions[action]
 
+    def advises(self, observation: Any) -> bool:
+        """Whether any data stand behind the action for this `observation`.
+
+        A policy from an estimated model acts in every state, so ask this first, and where it is
+        false, hand the decision back.
+        """
+        states = self.states
+        state = states.find(states.observe(observation) if states.observe else observation)
+        return state >= 0 and bool(states.has_data[state])
+
     def predict(
         self,
         observation: Any,
@@ -117,13 +127,20 @@ class Policy(ABC):
 
         A randomised policy has a row for each action that it may take, with its `probability`. One
         that depends on the step has `time`. A mixture has each `member`'s rows, with its `weight`.
+        If the model was estimated, `advised` is false in the states that have no data.
         """
         import pandas as pd
 
-        columns = self._columns()
+        columns = self._table()
         for name, labels in (("state", self.states), ("action", self.actions)):
             columns[name] = np.fromiter(labels, object, len(labels))[columns[name]]
         return pd.DataFrame(columns).infer_objects()
+
+    def _table(self) -> dict[str, Any]:
+        columns = self._columns()
+        if self.states.default is not None:
+            columns["advised"] = self.states.has_data[columns["state"]]
+        return columns
 
     @abstractmethod
     def _columns(self) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def write_policy(policy: PolicyLike | Result, path: File, *, mdp: MDP | None = N
             f"Expected a policy, not {type(policy).__name__}. "
             "With a table or a function, pass `mdp` too."
         )
-    columns = policy._columns()
+    columns = policy._table()
     if reached is not None:
         columns["reached"] = reached[columns["state"]]
     for name, labels in (("state", policy.states), ("action", policy.actions)):

@@ -20,6 +20,8 @@ def pack(labels: Labels) -> dict[str, Any]:
     data = {"values": [_label(value, labels.kind) for value in values], "default": labels.default}
     if isinstance(labels.observe, Bins):
         data["bins"] = _encoded((labels.observe.names, labels.observe.edges))
+    if labels.unseen:
+        data["unseen"] = list(labels.unseen)
     return data
 
 
@@ -30,7 +32,10 @@ def unpack(data: Any, kind: str, observe: Callable[[Any], Any] | None = None) ->
         raise ValueError(f"it has no {kind}s, or a default that is not one of them")
     if "bins" in data:
         observe = Bins(*_decoded(data["bins"]))
-    labels = Labels(values, kind, default, observe)
+    unseen = tuple(data.get("unseen", ()))
+    if not all(type(number) is int and 0 <= number < len(values) for number in unseen):
+        raise ValueError(f"it marks a {kind} as unseen that it does not list")
+    labels = Labels(values, kind, default, observe, unseen)
     labels.find(values[0])  # which refuses repeats
     return labels
 

@@ -78,7 +78,7 @@ def test_a_lake_from_recordings_alone(tmp_path):
 
 def test_bare_pairs_end_only_where_nobody_goes_on():
     demos = [[("a", 0), ("b", 0), ("c", 1)], [("a", 0), ("b", 0)]]
-    with pytest.warns(UserWarning, match="1 episodes"):
+    with pytest.warns(UserWarning, match="1 episode "):
         mdp = ap.from_demos(demos, lambda step: {"speed": -1}, discount=1)
     assert ap.learn(mdp, demos).apprentice == pytest.approx(-3)
     with pytest.raises(ValueError, match="no reward"):
@@ -87,7 +87,7 @@ def test_bare_pairs_end_only_where_nobody_goes_on():
 
 def test_a_state_function_merges_observations():
     demos = recorded([(0.1, 0, 1, 1.2, False), (1.2, 0, 1, 2.1, True)], [(0.3, 1, 5, 2.4, True)])
-    mdp = ap.from_demos(demos, discount=1, state=int)
+    mdp = ap.from_demos(demos, discount=1, state=int, caution=0)
     result = ap.learn(mdp, demos)
     assert (result.margin, result.stationary(0.77)) == (pytest.approx(1.5), 1)
 
