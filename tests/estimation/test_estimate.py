@@ -7,6 +7,7 @@ import apprentice as ap
 import apprentice_envs
 from apprentice.estimation import control_variates
 from apprentice.estimation.estimate import estimate
+from apprentice.estimation.model import counted_model
 from apprentice.estimation.regrets import regrets
 from apprentice.estimation.steps import locate
 from tests.episodes import chain, recorded, simulate
@@ -103,7 +104,7 @@ def test_states_that_no_episode_shows_give_no_win(horizon):
 def test_an_estimated_model_credits_the_expert_with_what_it_has_not_tried():
     demos = ap.Demonstrations.from_steps([[(s, 0, 0.0, s + 1, False) for s in range(10)]] * 3)
     mdp = ap.from_demos(demos, lambda step: {"early": float(step.state < 5)}, discount=0.9)
-    result = ap.learn(mdp, demos)
+    result = ap.learn(counted_model(mdp.experience, 1), demos)
     assert result.expert == pytest.approx([10 * (1 - 0.9**5) + 10 * 0.9**10])
     assert result.margin < 0
 
