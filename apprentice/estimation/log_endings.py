@@ -42,7 +42,7 @@ def endings(
         warnings.warn(
             f"An ending is presumed in {counted(int(presumed.sum()), 'episode')} of {demos.source} "
             "with no `terminated` flag. If any was cut, record the flag.",
-            stacklevel=4,
+            stacklevel=5,
         )
     ended |= presumed
     _refuse_autoreset(demos, frame, steps, ended)

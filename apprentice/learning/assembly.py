@@ -3,15 +3,14 @@
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
-from apprentice.estimation.measured import Measured
 from apprentice.estimation.steps import Steps, locate
 from apprentice.game.criterion import Criterion
 from apprentice.learning.change_curve import change_curve
 from apprentice.learning.details import details
 from apprentice.learning.evidence import Sample, gather
 from apprentice.mdp.model import MDP
-from apprentice.mdp.options import Options
 from apprentice.mdp.policies import Mixture
 from apprentice.results.comparison import Comparison
 from apprentice.results.lazy import Lazy
@@ -25,20 +24,20 @@ def assemble(
     criterion: Criterion,
     run: Run,
     samples: Sequence[Sample | None],
-    measured: Measured | None = None,
-    options: Options | None = None,
 ) -> Result:
-    """`samples` has an entry for each of the criterion's targets. Nothing slow is done yet.
-
-    `options` are those that the policy chose among, if they were not the model's own actions.
-    """
+    """`samples` has an entry for each of the criterion's targets. Nothing slow is done yet."""
     evidence = Lazy(gather, mdp, policy, samples, run.apprentice - criterion.target)
-    comparison = Comparison(mdp.feature_names, criterion, run, evidence, measured)
+    comparison = Comparison(mdp.feature_names, criterion, run, evidence)
     steps = pooled(samples)
+    curve = Lazy(change_curve, mdp, samples, criterion)
+    return Result(
+        policy, comparison, details(mdp, policy, comparison, steps, curve), origin_of(mdp)
+    )
+
+
+def origin_of(mdp: MDP) -> dict[str, Any]:
     origin = {"env": None, "kwargs": {}, "max_episode_steps": None, **mdp.origin}
-    origin |= {"discount": mdp.discount, "horizon": mdp.horizon}
-    curve = Lazy(change_curve, options or mdp, samples, criterion)
-    return Result(policy, comparison, details(mdp, policy, comparison, steps, curve), origin)
+    return origin | {"discount": mdp.discount, "horizon": mdp.horizon}
 
 
 def pooled(samples: Sequence[Sample | None]) -> Steps | None:

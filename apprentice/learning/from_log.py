@@ -11,7 +11,7 @@ from scipy import sparse
 from apprentice.arrays import Indices, Mask, Matrix, Seed, Vector
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.estimation.caution import cautious
-from apprentice.estimation.estimate import Estimate
+from apprentice.estimation.estimate import Estimate, estimate
 from apprentice.estimation.experience import Experience
 from apprentice.estimation.held_out import Judge, own_features
 from apprentice.estimation.model import LogModel, counted_model
@@ -20,15 +20,20 @@ from apprentice.estimation.split import Part, whole
 from apprentice.estimation.steps import Steps
 from apprentice.game.criterion import Criterion
 from apprentice.game.exact import Progress
-from apprentice.learning.assembly import assemble
+from apprentice.learning.assembly import origin_of
+from apprentice.learning.change_curve import change_curve
 from apprentice.learning.details import details
-from apprentice.learning.evidence import Sample
+from apprentice.learning.evidence import Sample, gather
 from apprentice.learning.methods import Exact
 from apprentice.learning.problem import Method
 from apprentice.learning.restrictions import Restrictions
+from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP
 from apprentice.mdp.options import Options
 from apprentice.mdp.policies import Mixture
+from apprentice.results.comparison import Comparison
+from apprentice.results.evidence import Evidence
+from apprentice.results.lazy import Lazy
 from apprentice.results.result import Result
 from apprentice.results.run import Run
 from apprentice.solvers.evaluation import stationary
@@ -63,21 +68,23 @@ def learn_from_log(
     seed: Seed,
 ) -> Result:
     """`recordings` has an entry for each of the criterion's targets: None if it stands as given."""
-    log, recipe = whole(*mdp.beside(recordings)), mdp.recipe
+    steps, shown = mdp.beside(recordings)
+    log, recipe = whole(steps, shown), mdp.recipe
     rng = np.random.default_rng(0 if seed is None else seed)
     held = log.places(rng) < held_out_share(log.size)
     if not log.only(held).can_judge or not log.only(~held).can_judge:
         held[:] = False
     lesson = Lesson(log.only(~held), criterion, restrictions, settings["estimator"] == "mean")
 
+    changed: MDP | Options
     if recipe.min_visits is not None:
         caution, model = None, counted_model(lesson.part.steps, recipe.min_visits)
-        solved = model
+        solved = changed = model
         policy, run = lesson.solve(model, method, tol, progress)
     else:
         caution = lesson.best_caution(rng) if recipe.caution is None else float(recipe.caution)
         options = lesson.options(caution)
-        model, solved = options.mdp, options.model
+        model, solved, changed = options.mdp, options.model, options
         policy, run = lesson.solve(options, method, tol, progress)
 
     measured = None
@@ -91,19 +98,43 @@ def learn_from_log(
         settings={**run.settings, **settings, "caution": caution, "min_visits": recipe.min_visits},
         notes=(*run.notes, _how_learned(log, lesson.part, caution)),
     )
-    # The evidence counts untried pairs in the whole log. The pictures are of the model solved.
-    whole_model = mdp if log.steps.frame is mdp.experience.frame else counted_model(log.steps, 1)
-    whole_model = replace(whole_model, origin=mdp.origin)
-    result = assemble(
-        whole_model, policy, lesson.criterion, run, [None] * len(recordings), measured
+    # The evidence is of the whole log, and the pictures are of the part that was solved.
+    evidence = Lazy(_evidence, mdp, policy, recordings, steps, shown, settings["estimator"])
+    comparison = Comparison(mdp.feature_names, lesson.criterion, run, evidence, measured)
+    practice = _as_steps(lesson.practice, model) if any(log.experts) else None
+    curve = Lazy(
+        change_curve, changed, lesson.samples(model, lesson.practice.action), lesson.criterion
     )
-    shown = _as_steps(lesson.practice, model) if any(log.experts) else None
     pictures = replace(
-        details(model, policy, result.comparison, shown),
-        frontier=details(solved, policy, result.comparison, None).frontier,
+        details(model, policy, comparison, practice, curve),
+        frontier=details(solved, policy, comparison, None, curve).frontier,
         features=mdp.outcomes.function if mdp.outcomes else None,
     )
-    return replace(result, details=pictures)
+    return Result(policy, comparison, pictures, origin_of(mdp))
+
+
+def _evidence(
+    mdp: LogModel,
+    policy: Mixture,
+    recordings: Sequence[Demonstrations | None],
+    log: Experience,
+    experts: Sequence[Experience | None],
+    estimator: str,
+) -> Evidence:
+    model: MDP = mdp
+    if log is not mdp.experience:
+        scored = [e for e in experts if e and e is not log and not np.isnan(e.features).any()]
+        model = counted_model(Experience.chained([log, *scored]), mdp.recipe.min_visits or 1)
+    samples: list[Sample | None] = []
+    for demos, shown in zip(recordings, experts, strict=True):
+        if demos is None or shown is None:
+            samples.append(None)
+            continue
+        if np.isnan(shown.features).any():  # each step then has its pair's mean
+            shown = replace(shown, features=dense(model.features)[shown.pair])
+        steps = _as_steps(shown, model)
+        samples.append(Sample(demos, steps, estimate(steps, estimator)))
+    return gather(model, policy, samples, np.zeros(mdp.n_features))
 
 
 def held_out_share(episodes: int) -> float:
@@ -168,10 +199,10 @@ class Lesson:
         if isinstance(model, Options):
             real, counts = model.mdp, None
             as_expert = np.full(len(self.practice), model.model.n_actions - 1)
-            samples = self._samples(model.model, as_expert)
+            samples = self.samples(model.model, as_expert)
         else:
             real, counts = model, self.practice.visits
-            samples = self._samples(model, self.practice.action)
+            samples = self.samples(model, self.practice.action)
         if tol is None and isinstance(method, Exact):
             tol = self.tol
         policy, run = self.restrictions.solve(
@@ -203,7 +234,7 @@ class Lesson:
         shortfall = np.minimum((wary - self.given.floors) / self.given.units, 0).min()
         return self.given.worst(wary) + float(shortfall)
 
-    def _samples(self, model: MDP, actions: Indices) -> list[Sample | None]:
+    def samples(self, model: MDP, actions: Indices) -> list[Sample | None]:
         """For the methods that read the episodes, in the terms of the model that they solve."""
         if len(self.part.experts) > 1 or self.part.experts[0] is None:
             return [None] * len(self.part.experts)

@@ -10,7 +10,7 @@ import pandas as pd
 
 import apprentice as ap
 
-from .kit import Situation, Trial, walk, world
+from situations.kit import Situation, Trial, walk, world
 
 
 class Task(NamedTuple):
