@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 import apprentice as ap
-
 from situations.kit import Situation, Trial, walk, world
 
 
