@@ -22,6 +22,8 @@ never seen has an outcome, and pairs seen once form no cycle that never ends."""
 BORROWED = 3
 """A state's variance counts this many visits at the average variance of all states."""
 LEAST_DEGREES = 3
+MEMORY = 4
+"""Where the state is not Markov, the error allows for the effect of this many earlier steps."""
 
 
 class Worth(NamedTuple):
@@ -41,7 +43,7 @@ class Judge:
         self.part, self.steps, self.own = part, part.steps, own
         self.counts = Empirical(part.steps, part.starts.state, shrinkage)
 
-    def measure(self, policy: Matrix, targets: Matrix) -> Measured:
+    def measure(self, policy: Matrix, targets: Matrix, markov: bool = True) -> Measured:
         """`targets` stand for the experts that have no recording."""
         advantages, errors, degrees, values = [], [], [], []
         for expert, target in zip(self.part.experts, targets, strict=True):
@@ -51,10 +53,16 @@ class Judge:
             theirs = Worth(target, 0 * ours.influence, 0 * ours.pairs)
             if expert is not None:
                 theirs = self.expert(expert)
+            visits, drift = self.steps.visits, np.zeros_like(target)
+            if not markov:
+                likeness, visits = self._likeness(policy)
+                shift = self._outcomes(flow, likeness) - self._outcomes(flow)
+                drift = shift.sum(axis=0)
+                ours = Worth(ours.total, ours.influence + shift, ours.pairs)
             squares = (ours.influence - theirs.influence) ** 2
             m = self.part.size
             variance = squares.sum(axis=0) * m / (m - 1)
-            variance += self._unseen_variance(flow, ours.pairs - theirs.pairs)
+            variance += self._unseen_variance(flow, ours.pairs - theirs.pairs, visits) + drift**2
             values.append(ours.total)
             advantages.append(ours.total - theirs.total)
             errors.append(np.sqrt(variance))
@@ -117,14 +125,32 @@ class Judge:
         )
         return returns
 
-    def _outcomes(self, flow: Flow) -> Matrix:
+    def _outcomes(self, flow: Flow, likeness: Vector | float = 1.0) -> Matrix:
         """Each episode's influence on a flow's total, through the outcomes of its steps."""
         steps, returns = self.steps, self._returns(flow)
         surprise = returns - averaged(steps.pair, returns, steps.visits.size)[steps.pair]
         visits = flow.pairs.sum(axis=1, keepdims=True)
         used = visits * self.counts.supported(flow.pairs / np.maximum(visits, 1e-300))
-        weight = used.ravel()[steps.pair] / steps.visits.ravel()[steps.pair]
+        weight = likeness * used.ravel()[steps.pair] / steps.visits.ravel()[steps.pair]
         return summed(steps.episode, weight[:, None] * surprise, self.part.episodes)
+
+    def _likeness(self, policy: Matrix) -> tuple[Vector, Matrix]:
+        """Each step's weight among its pair's, by how like the policy's its recent past is.
+
+        If the state is not Markov, those steps show best what the policy would meet. Also gives
+        the effective number of visits to each pair.
+        """
+        steps, tables = self.steps, policy.reshape(-1, self.steps.visits.size)
+        ratio = tables[steps.time % len(tables), steps.pair] / steps.clone.ravel()[steps.pair]
+        weight = np.ones(len(steps))
+        for lag in range(1, MEMORY + 1):
+            weight *= np.where(np.roll(steps.episode, lag) == steps.episode, np.roll(ratio, lag), 1)
+        total, squares = (
+            np.bincount(steps.pair, w, steps.visits.size) for w in (weight, weight**2)
+        )
+        mean = total[steps.pair] / steps.visits.ravel()[steps.pair]
+        effective = total**2 / np.where(total > 0, squares, 1)
+        return weight / np.where(mean > 0, mean, 1), effective.reshape(steps.shape)
 
     def _choices(self, shown: Experience, flow: Flow) -> Matrix:
         """Each episode's influence on a clone's total, through the actions that it shows."""
@@ -135,7 +161,7 @@ class Judge:
         weight = flow.pairs.sum(axis=1)[shown.state] / shown.visits.sum(axis=1)[shown.state]
         return summed(shown.episode, weight[:, None] * surprise, self.part.episodes)
 
-    def _unseen_variance(self, flow: Flow, lead: Matrix) -> Vector:
+    def _unseen_variance(self, flow: Flow, lead: Matrix, visits: Matrix) -> Vector:
         """What the residuals miss. `lead` is how much more the policy visits each pair.
 
         A pair's n visits leave n − 1 residuals, so each pair gets one more, as large as is usual
@@ -149,7 +175,7 @@ class Judge:
             spare[:, None] + BORROWED
         )
         variance[steps.unseen] = returns.var(axis=0)
-        weight = ((lead / np.maximum(steps.visits, 1)) ** 2).sum(axis=1)
+        weight = ((lead / np.maximum(visits, 1)) ** 2).sum(axis=1)
         extreme = self.part.ranges * flow.pairs.sum() / len(steps)
         found: Vector = weight @ variance + extreme**2
         return found

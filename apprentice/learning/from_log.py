@@ -90,7 +90,7 @@ def learn_from_log(
     measured = None
     if held.any():
         judge = Judge(log.only(held), own_features(log.steps))
-        measured = judge.measure(policy.members[0].probabilities, criterion.targets)
+        measured = judge.measure(policy.members[0].probabilities, criterion.targets, not mdp.doubt)
         doubts = [f"Warning: {mdp.doubt}"] if mdp.doubt else []
         measured = replace(measured, notes=(*doubts, UNKNOWABLE))
     run = replace(

@@ -148,6 +148,41 @@ def other_log(rng):
     return Trial(result, task.advantage(result.policy))
 
 
+def drive(act, episodes, rng):
+    """Gymnasium's MountainCar, with all the episodes at once, seen only through 8 × 4 bins."""
+    episode, position = np.arange(episodes), rng.uniform(-0.6, -0.4, episodes)
+    speed, steps = np.zeros(episodes), []
+    while len(episode) and len(steps) < 300:
+        state = ((position + 1.2) // 0.225 * 4 + np.digitize(speed, [-0.02, 0, 0.02])).astype(int)
+        action = (act(state).cumsum(axis=1) > rng.random((len(state), 1))).argmax(axis=1)
+        speed = (speed + 0.001 * (action - 1) - 0.0025 * np.cos(3 * position)).clip(-0.07, 0.07)
+        position = np.maximum(position + speed, -1.2)
+        speed[(position == -1.2) & (speed < 0)] = 0
+        there = position >= 0.5
+        steps.append([episode, state, action, there, there])
+        episode, position, speed = episode[~there], position[~there], speed[~there]
+    time = np.repeat(np.arange(len(steps)), [len(step[0]) for step in steps])
+    log = pd.DataFrame(
+        np.hstack(steps).T, columns=["episode", "state", "action", "terminated", "goal"]
+    )
+    return log.assign(step=time, worth=log.goal * 0.99**time)
+
+
+def binned_car(rng):
+    """Bins so coarse that the state is far from Markov. The truth comes from more driving."""
+
+    def expert(state):
+        return 0.8 * np.eye(3)[np.where(state % 4 >= 2, 2, 0)] + 0.2 / 3
+
+    log = ap.read_demos(drive(expert, 200, rng))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        result = ap.learn(ap.from_demos(log, more="goal", discount=0.99), log)
+    policy = result.stationary
+    table = policy.probabilities[[policy.states.index(state) for state in range(32)]]
+    ours, theirs = (drive(act, 2000, rng).worth.sum() / 2000 for act in (table.__getitem__, expert))
+    return Trial(result, np.array([ours - theirs]))
+
+
 SITUATIONS = [
     Situation("log: placebo, 2,000 episodes", partial(fixed, placebo, 2000), quick=4),
     Situation("log: rare actions do harm, 500", partial(fixed, partial(placebo, 0.1), 500)),
@@ -162,6 +197,7 @@ SITUATIONS = [
         partial(random_model, 1, limit=20_000, ending=0),
         runs=20,
     ),
+    Situation("log: MountainCar in coarse bins, 200", binned_car, runs=20),
     Situation("log: ICU-Sepsis, 2,000", partial(fixed, sepsis, 2000), runs=10),
     Situation("log: ICU-Sepsis, 50,000", partial(fixed, sepsis, 50_000), runs=10, shown=0.5),
 ]
