@@ -33,7 +33,7 @@ def policy_values(mdp: MDP, policy: Member, reward: Matrix) -> Matrix:
     entries = table.ravel()[pairs], (pairs // mdp.n_actions, pairs)
     choosing = sparse.csr_array(entries, shape=(mdp.n_states, table.size))
     solver = LinearSolver(mdp.n_states, mdp.discount)
-    found = _chain_values(choosing @ mdp.transitions, choosing @ reward.ravel(), solver)
+    found = chain_values(choosing @ mdp.transitions, choosing @ reward.ravel(), solver)
     return np.where(endless, np.nan, found)
 
 
@@ -44,10 +44,10 @@ def pair_values(
     paid = np.broadcast_to(reward, mdp.allowed.shape)[np.divmod(pairs, mdp.n_actions)]
     if graph.is_deterministic(mdp):
         return Paths(graph.rows_of(mdp.transitions), pairs, mdp.discount).values(paid)
-    return _chain_values(mdp.transitions[pairs], paid, solver, guess)
+    return chain_values(mdp.transitions[pairs], paid, solver, guess)
 
 
-def _chain_values(
+def chain_values(
     chain: Sparse, reward: Vector, solver: LinearSolver, guess: Vector | None = None
 ) -> Vector:
     """The v that solves v = r + γMv, by iterative refinement."""
