@@ -21,11 +21,11 @@ def from_moves(
     space = space_of(moves["states"])
     states, actions = listed(space, "state"), listed(base.action_space, "action")
     check_size(len(states), len(actions))
-    number = np.arange(len(states))
+    number = np.arange(len(states), dtype=np.int32)
     if isinstance(states.values, range):  # numbered states take the order of their space
-        number = np.array(moves["states"]) - states.values.start
+        number = (np.array(moves["states"]) - states.values.start).astype(np.int32)
     pair = number[moves["state"]] * len(actions) + moves["action"]
-    order = pair.argsort()
+    order = slice(None) if (pair[1:] > pair[:-1]).all() else pair.argsort()
     outcomes = Outcomes(
         pair=pair[order],
         probability=np.ones(len(pair)),

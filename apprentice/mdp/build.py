@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from apprentice.arrays import Mask, Vector
+from apprentice.arrays import Indices, Mask, Vector
 from apprentice.labels import Labels
 from apprentice.mdp import conventions
 from apprentice.mdp.features import FeatureFunction, FeatureTable, Step, default_names, tabulate
@@ -155,12 +155,10 @@ def assembled(
 ) -> MDP:
     """The model that sums these outcomes by pair. They are sorted, possible and allowed."""
     count = len(outcomes.pair)
-    chances = sparse.csr_array(
-        (outcomes.probability, (outcomes.pair, np.arange(count))), shape=(allowed.size, count)
-    )
+    chances = _rows(outcomes.pair, np.arange(count), outcomes.probability, (allowed.size, count))
     (onward,) = np.nonzero(~outcomes.terminated)
-    arrivals = sparse.csr_array(
-        (np.ones(len(onward)), (onward, outcomes.next_state[onward])), shape=(count, len(states))
+    arrivals = _rows(
+        onward, outcomes.next_state[onward], np.ones(len(onward)), (count, len(states))
     )
     start = np.array(start, dtype=np.float64)
     mdp = MDP(chances, outcomes.features, names, start, discount, horizon, allowed, states, actions)
@@ -171,6 +169,13 @@ def assembled(
         features=chances @ outcomes.features,
         outcomes=dataclasses.replace(outcomes, probability=chances.data),
     )
+
+
+def _rows(rows: Indices, columns: Indices, entries: Vector, shape: tuple[int, int]) -> Sparse:
+    """A matrix from entries that are sorted by row, with no copy of them in between."""
+    indptr = np.zeros(shape[0] + 1, np.int32)
+    np.cumsum(np.bincount(rows, minlength=shape[0]), out=indptr[1:])
+    return sparse.csr_array((entries, columns.astype(np.int32), indptr), shape=shape)
 
 
 def _transitions(given: Any) -> Sparse:

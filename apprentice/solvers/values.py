@@ -7,7 +7,7 @@ from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.mdp import graph
 from apprentice.mdp.loops import is_undiscounted
 from apprentice.mdp.model import MDP, Sparse
-from apprentice.mdp.policies import Member
+from apprentice.mdp.policies import Deterministic, Member
 from apprentice.solvers.bellman import ROUNDING, q_table
 from apprentice.solvers.linear import MAX_REFINEMENTS, LinearSolver
 from apprentice.solvers.paths import Paths
@@ -18,7 +18,13 @@ def policy_values(mdp: MDP, policy: Member, reward: Matrix) -> Matrix:
 
     `reward` is (S, A) or (S, 1).
     """
-    table, reward = policy.probabilities, np.where(mdp.allowed, reward, 0)
+    reward = np.where(mdp.allowed, reward, 0)
+    if mdp.horizon is None and isinstance(policy, Deterministic) and graph.is_deterministic(mdp):
+        taken = np.arange(mdp.n_states) * mdp.n_actions + policy.choices
+        paths = Paths(graph.rows_of(mdp.transitions), taken.astype(np.uint32), mdp.discount)
+        found = paths.values(reward.ravel()[taken])
+        return np.where(np.isfinite(found), found, np.nan)
+    table = policy.probabilities
     if mdp.horizon is not None:
         values = np.zeros((mdp.horizon + 1, mdp.n_states))
         table = np.broadcast_to(table, (mdp.horizon, *mdp.allowed.shape))

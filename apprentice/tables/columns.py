@@ -12,6 +12,8 @@ from apprentice.arrays import Indices, Mask
 from apprentice.labels import key
 
 EMPTY = -1
+SHORT = 100_000
+"""Up to this many numbers, sorting them costs less than loading pandas to hash them."""
 
 
 class Column(NamedTuple):
@@ -138,6 +140,9 @@ def _digits(part: NDArray[Any]) -> tuple[Any, int]:
 
 
 def _ranks(part: NDArray[Any]) -> tuple[Any, int]:
+    if len(part) <= SHORT and part.dtype.kind in "biuf":
+        distinct, codes = np.unique(part, return_inverse=True)
+        return codes, len(distinct)
     import pandas as pd
 
     codes, distinct = pd.factorize(part, use_na_sentinel=False, size_hint=1024)

@@ -106,23 +106,22 @@ class RoutingEnv(ap.TabularEnv):
             if getattr(getattr(self, name), "__func__", None) is not getattr(RoutingEnv, name):
                 return None  # a subclass has its own
         streets = self._streets
-        nodes = streets.reached_from(list(self.initial_state_distrib))
-        features, names = streets.rewards, self.costs
-        arrives = streets.heads == streets.numbers[self.target]
-        if self.arrival:
-            features, names = np.column_stack([features, arrives]), (*names, "arrival")
-        state = np.full(len(streets.nodes), -1)
+        nodes = np.sort(streets.reached_from(self.initial_state_distrib))
+        state = np.full(len(streets.nodes), -1, np.int32)
         state[nodes] = np.arange(len(nodes))
-        (edges,) = np.nonzero(state[streets.tails] >= 0)
+        reached = state[streets.tails] >= 0
+        edges = slice(None) if reached.all() else reached  # a slice copies nothing
+        tails, heads, rewards = streets.tails[edges], streets.heads[edges], streets.rewards[edges]
+        arrives = heads == streets.numbers[self.target]
         return {
             "states": [streets.nodes[node] for node in nodes.tolist()],
-            "state": state[streets.tails[edges]],
-            "action": edges - streets.offsets[streets.tails[edges]],
-            "next_state": state[streets.heads[edges]],
-            "reward": streets.rewards[edges, 0],
-            "terminated": arrives[edges],
-            "features": features[edges],
-            "feature_names": names,
+            "state": state[tails],
+            "action": np.arange(len(reached), dtype=np.int32)[edges] - streets.offsets[tails],
+            "next_state": state[heads],
+            "reward": rewards[:, 0],
+            "terminated": arrives,
+            "features": np.column_stack([rewards, arrives]) if self.arrival else rewards,
+            "feature_names": (*self.costs, "arrival") if self.arrival else self.costs,
         }
 
     def demonstrations(

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -20,25 +22,25 @@ class Streets:
         self.nodes: list[Hashable] = [node for node, _ in graph.adjacency()]
         self.numbers = {node: number for number, node in enumerate(self.nodes)}
         around = [neighbours for _, neighbours in graph.adjacency()]
-        tails = np.repeat(np.arange(len(around)), list(map(len, around)))
-        heads = np.fromiter((self.numbers[v] for each in around for v in each), np.int64)
-        data = _objects(value for each in around for value in each.values())
-        keys = None
+        tails = np.repeat(np.arange(len(around), dtype=np.int32), list(map(len, around)))
+        heads = np.fromiter(map(self.numbers.__getitem__, chain.from_iterable(around)), np.int32)
+        data, keys = _values(around), None
         if graph.is_multigraph():
             parallel = list(map(len, data))
             tails, heads = tails.repeat(parallel), heads.repeat(parallel)
-            keys = _objects(key for each in data for key in each)
-            data = _objects(value for each in data for value in each.values())
+            keys, data = np.fromiter(chain.from_iterable(data), object), _values(data)
         end = self.numbers[target]
         leading = np.zeros(len(around), dtype=bool)
         leading[_reached(heads, tails, len(around), [end])] = True
         kept = leading[heads] & (tails != end)
         self.tails, self.heads = tails[kept], heads[kept]
         self.keys = None if keys is None else keys[kept]
-        self.offsets = self.tails.searchsorted(np.arange(len(around) + 1))
-        columns = [self._cost(data[kept], name, defaults.get(name)) for name in costs]
-        self.rewards = 0.0 - np.column_stack(columns)
+        self.offsets = self.tails.searchsorted(np.arange(len(around) + 1)).astype(np.int32)
+        self.rewards = np.empty((len(self.tails), len(costs)))
         """Each edge's costs, negated."""
+        data = data[kept]
+        for column, name in enumerate(costs):
+            self.rewards[:, column] = 0.0 - self._cost(data, name, defaults.get(name))
 
     def leaving(self, node: Hashable) -> range:
         if (number := self.numbers.get(node)) is None:
@@ -49,13 +51,17 @@ class Streets:
         ends = self.nodes[self.tails[number]], self.nodes[self.heads[number]]
         return ends if self.keys is None else (*ends, self.keys[number])
 
-    def reached_from(self, sources: Iterable[Hashable]) -> NDArray[np.int64]:
+    def reached_from(self, sources: Iterable[Hashable]) -> NDArray[np.int32]:
         starts = [self.numbers[node] for node in sources]
         return _reached(self.tails, self.heads, len(self.nodes), starts)
 
     def _cost(self, data: Any, name: str, default: float | None) -> NDArray[np.float64]:
         """GraphML gives numbers as text, so text that spells a number counts."""
-        cost = np.fromiter((_number(each.get(name, default)) for each in data), np.float64)
+        values = [each.get(name, default) for each in data]
+        try:
+            cost = np.fromiter(values, np.float64, len(values))
+        except (TypeError, ValueError):
+            cost = np.array(list(map(_number, values)))
         if np.isfinite(cost).all():
             return cost
         number = int(np.isfinite(cost).argmin())
@@ -76,16 +82,17 @@ def _number(value: Any) -> float:
         return math.nan
 
 
-def _objects(values: Iterable[Any]) -> NDArray[Any]:
-    return np.fromiter(values, dtype=object)
+def _values(mappings: Iterable[Mapping[Any, Any]]) -> NDArray[Any]:
+    return np.fromiter(chain.from_iterable(map(methodcaller("values"), mappings)), object)
 
 
-def _reached(tails: Any, heads: Any, nodes: int, starts: list[int]) -> NDArray[np.int64]:
+def _reached(tails: Any, heads: Any, nodes: int, starts: list[int]) -> NDArray[np.int32]:
     """Breadth first, from one more node that leads to all the starts."""
     from scipy import sparse
     from scipy.sparse.csgraph import breadth_first_order
 
-    ends = np.append(tails, [nodes] * len(starts)), np.append(heads, starts)
-    graph = sparse.csr_matrix((np.ones(len(ends[0])), ends), shape=(nodes + 1, nodes + 1))
-    order: NDArray[np.int64] = breadth_first_order(graph, nodes, return_predecessors=False)
+    tails = np.concatenate([tails, [nodes] * len(starts)], dtype=np.int32)
+    heads = np.concatenate([heads, starts], dtype=np.int32)
+    graph = sparse.csr_matrix((np.ones(len(tails), bool), (tails, heads)), (nodes + 1, nodes + 1))
+    order: NDArray[np.int32] = breadth_first_order(graph, nodes, return_predecessors=False)
     return order[1:]
