@@ -8,7 +8,7 @@ import typer
 from apprentice import archive
 from apprentice.choices.rule import KIND, read_rule
 from apprentice.choices.table import read_choices
-from apprentice.cli.flags import TABLES, AsJson, Pairs, check_outputs, each, option
+from apprentice.cli.flags import PAGES, TABLES, AsJson, Pairs, check_outputs, each, option
 from apprentice.cli.rules import RuleFlags
 from apprentice.cli.terminal import Answer, command
 from apprentice.tables import fold, write_table
@@ -58,7 +58,7 @@ def fit_command(
     \b
     Example: apprentice choices fit trips.csv --less price --more legroom --out trips.rule
     """
-    check_outputs([table], out=(fitting.out, ()))
+    check_outputs([table], out=(fitting.out, ()), report=(fitting.report, PAGES))
     pairs = [pair.partition("=") for pair in alternative or ()]
     sample = read_choices(
         table,
@@ -72,7 +72,9 @@ def fit_command(
         skip_unchosen=skip_unchosen,
     )
     rule = fitting.fit(sample)
-    return fitting.answer(rule).after_writing((fitting.out, rule.save))
+    return fitting.answer(rule).after_writing(
+        (fitting.out, rule.save), (fitting.report, lambda path: fitting.write_report(rule, path))
+    )
 
 
 @app.command("apply")

@@ -43,6 +43,7 @@ Start = Annotated[
 ]
 ResetOptions = Annotated[Pairs, each("KEY=VALUE", "An option for the env's reset.")]
 Seed = Annotated[int, option("N", "For all that is random.", min=0)]
+Report = Annotated[Path | None, option("FILE", "Write an HTML report here.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

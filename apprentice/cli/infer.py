@@ -11,8 +11,10 @@ from apprentice.cli import flags
 from apprentice.cli.expert import Column, ExpertFlags
 from apprentice.cli.flags import Pairs, each, option
 from apprentice.cli.model import ModelFlags
-from apprentice.cli.terminal import Answer, progress
+from apprentice.cli.terminal import Answer, progress, typed_arguments
 from apprentice.inference.notes import summary
+from apprentice.report import inference_page
+from apprentice.report.page import write_page
 
 PICTURES = (".png", ".pdf", ".svg")
 
@@ -26,6 +28,7 @@ def infer(
     ] = None,
     out: Annotated[Path | None, option("FILE", "Save the inference here.")] = None,
     plot: Annotated[Path | None, option("FILE", "Draw fitted against observed choices.")] = None,
+    report: flags.Report = None,
     seed: flags.Seed = 0,
     as_json: flags.AsJson = False,
 ) -> Answer:
@@ -34,7 +37,9 @@ def infer(
     \b
     Example: apprentice infer FrozenLake8x8-v1 demos.csv --discount 0.99 --plot fit.png
     """
-    flags.check_outputs([model.file, demos], out=(out, ()), plot=(plot, PICTURES))
+    flags.check_outputs(
+        [model.file, demos], out=(out, ()), plot=(plot, PICTURES), report=(report, flags.PAGES)
+    )
     expert = ExpertFlags(demos=demos, column=column)
     recording = expert.recording()
     with progress("Building the model") as show:
@@ -42,7 +47,11 @@ def infer(
         show("Fitting")
         found = ap.infer(mdp, recording, prior=_prior(prior, mdp.feature_names))
     answer = Answer(str(found), summary(found))
-    return answer.after_writing((out, found.save), (plot, lambda path: _draw(found, path)))
+    return answer.after_writing(
+        (out, found.save),
+        (plot, lambda path: _draw(found, path)),
+        (report, lambda path: write_page(inference_page.page(found, typed_arguments.get()), path)),
+    )
 
 
 def _prior(given: Pairs, names: Sequence[str]) -> dict[str, float] | None:

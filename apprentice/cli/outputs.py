@@ -11,6 +11,7 @@ from apprentice.cli.flags import option
 from apprentice.cli.terminal import Answer
 from apprentice.labels import plain
 from apprentice.mdp.policies import MAX_ROWS
+from apprentice.report.page import pairs_among
 from apprentice.results.display import summary
 from apprentice.results.saved_labels import pack
 
@@ -18,7 +19,10 @@ from apprentice.results.saved_labels import pack
 @dataclass(frozen=True, kw_only=True)
 class OutputFlags:
     out: Annotated[Path | None, option("FILE", "Save the result here.")] = None
-    report: Annotated[Path | None, option("FILE", "Write an HTML report here.")] = None
+    report: flags.Report = None
+    tradeoff: Annotated[
+        flags.Pairs, flags.each("FEATURE", "A feature whose trade-offs the report prices.")
+    ] = None
     policy_table: Annotated[
         Path | None, option("FILE", "Write the policy here, as a table of states and actions.")
     ] = None
@@ -36,6 +40,10 @@ class OutputFlags:
 
     def check_model(self, mdp: ap.MDP) -> None:
         """Refuse now, and not after the solve, a model whose policy these files cannot hold."""
+        if self.tradeoff:
+            if not self.report:
+                raise ValueError("--tradeoff chooses what the report prices. Add --report FILE.")
+            pairs_among(self.tradeoff, mdp.feature_names)
         if self.out:
             pack(mdp.states)
             pack(mdp.actions)
@@ -53,7 +61,7 @@ class OutputFlags:
         """The result, once its files are written."""
         writers: list[tuple[Path | None, Callable[[Path], object]]] = [
             (self.out, result.save),
-            (self.report, lambda path: ap.write_report(result, path)),
+            (self.report, lambda path: ap.write_report(result, path, tradeoffs=self.tradeoff)),
             (self.policy_table, lambda path: ap.write_policy(result, path)),
         ]
         text, data = str(result), summary(result.comparison)

@@ -9,7 +9,7 @@ import typer
 import apprentice as ap
 from apprentice import archive
 from apprentice.choices.rule import KIND, read_rule
-from apprentice.cli.flags import AsJson, Pairs, by_name, check_outputs, each, option, split
+from apprentice.cli.flags import PAGES, AsJson, Pairs, by_name, check_outputs, each, option, split
 from apprentice.cli.rules import RuleFlags
 from apprentice.cli.terminal import Answer, command
 from apprentice.tasks.trips import Trips
@@ -49,7 +49,7 @@ def fit(
     ],
     network: RoadFlags,
     fitting: RuleFlags,
-    nodes: Annotated[Path | None, option("FILE", "A table of node, x and y, for --plot.")] = None,
+    nodes: Annotated[Path | None, option("FILE", "A table of node, x and y, for maps.")] = None,
     plot: Annotated[Path | None, option("FILE", "Draw the driven and the advised routes.")] = None,
     as_json: AsJson = False,
 ) -> Answer:
@@ -58,13 +58,20 @@ def fit(
     \b
     Example: apprentice routes fit edges.csv trips.csv --cost time --cost toll --out city.rule
     """
-    check_outputs([edges, trips, nodes], out=(fitting.out, ()), plot=(plot, PICTURES))
+    check_outputs(
+        [edges, trips, nodes],
+        out=(fitting.out, ()),
+        plot=(plot, PICTURES),
+        report=(fitting.report, PAGES),
+    )
     if plot and not nodes:
         raise ValueError("--plot needs the nodes' coordinates. Give --nodes, with node, x and y.")
     driven = ap.Roads(edges, network.cost, nodes=nodes, **network.keywords()).trips(trips)
     rule = replace(fitting.fit(driven), reading=network.keywords())
     return fitting.answer(rule).after_writing(
-        (fitting.out, rule.save), (plot, lambda path: _draw(rule, driven, path))
+        (fitting.out, rule.save),
+        (plot, lambda path: _draw(rule, driven, path)),
+        (fitting.report, lambda path: fitting.write_report(rule, path, driven if nodes else None)),
     )
 
 

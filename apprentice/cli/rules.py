@@ -11,9 +11,12 @@ from apprentice.choices.display import summary
 from apprentice.choices.rule import Rule
 from apprentice.choices.situations import Situations
 from apprentice.cli.criterion import Floor, Rate, rates_of
-from apprentice.cli.flags import Pairs, by_name, each, option
-from apprentice.cli.terminal import Answer
+from apprentice.cli.flags import Pairs, Report, by_name, each, option
+from apprentice.cli.terminal import Answer, typed_arguments
+from apprentice.report import rule_page
+from apprentice.report.page import write_page
 from apprentice.tasks.fit import fit
+from apprentice.tasks.trips import Trips
 
 
 class Method(StrEnum):
@@ -31,6 +34,7 @@ class RuleFlags:
     folds: Annotated[int, option("N", "For the held-out verdict; 0 skips it.", min=0)] = 5
     seed: Annotated[int, option("N", "For the folds, and hedge's order.", min=0)] = 0
     out: Annotated[Path | None, option("FILE", "Save the rule here.")] = None
+    report: Report = None
 
     def fit(self, situations: Situations) -> Rule:
         names = situations.objectives.names
@@ -44,6 +48,9 @@ class RuleFlags:
             prior=by_name(self.prior, names, "--prior"),
         )
         return rule.tested(self.folds, self.seed)
+
+    def write_report(self, rule: Rule, path: Path, trips: Trips | None = None) -> None:
+        write_page(rule_page.page(rule, trips, typed_arguments.get()), path)
 
     def answer(self, rule: Rule) -> Answer:
         lines = [str(rule)]

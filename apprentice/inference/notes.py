@@ -21,6 +21,17 @@ def fit_sentence(found: Findings) -> str:
     return f"{sentence} Held out, it is {held.reward:,.2f}, and cloning's is {held.cloning:,.2f}."
 
 
+def is_doubtful(found: Findings) -> bool:
+    """Whether a note says that the weights cannot be taken as they stand."""
+    faults = not found.converged, found.untried, found.unbounded.any(), _cloning_wins(found)
+    return any(faults)
+
+
+def _cloning_wins(found: Findings) -> bool:
+    held = found.held_out
+    return held is not None and held.cloning - held.reward > max(2 * held.error, 2)
+
+
 def notes(found: Findings) -> Iterator[str]:
     """What the reader should know, most important first."""
 
@@ -38,8 +49,8 @@ def notes(found: Findings) -> Iterator[str]:
             "on some action, and assumes the worst of it. That biases the weights and their "
             "intervals. Give a model that covers those actions."
         )
-    held, bounded = found.held_out, not found.unbounded.any()
-    if held and bounded and held.cloning - held.reward > max(2 * held.error, 2):
+    bounded = not found.unbounded.any()
+    if bounded and _cloning_wins(found):
         yield (
             "Cloning predicts held-out actions clearly better, so these features miss something "
             "that the expert heeds, or the expert is not soft-optimal. Read the weights with care."

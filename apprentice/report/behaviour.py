@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from apprentice.arrays import Vector
-from apprentice.labels import Labels, key
 from apprentice.report import canvas
-from apprentice.report.canvas import APPRENTICE, FAINT, INK, MUTED, WORSE
+from apprentice.report.canvas import APPRENTICE, FAINT, INK, WORSE
+from apprentice.results.details import Departures
 from apprentice.results.result import Result
 from apprentice.wording import shortened
 
@@ -46,7 +45,7 @@ def members(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     few = len(columns) <= 3
     for (row, column), value in np.ndenumerate(lead):
         ax.text(
-            column + 0.5, row + 0.5, f"{value:+.{2 + few}g}" if value else "0", ha="center",
+            column + 0.5, row + 0.5, f"{value:+.{3 if few else 2}g}" if value else "0", ha="center",
             va="center", fontsize=9 if few else 8, color=INK,
             fontweight="bold" if row == shown else "normal",
         )  # fmt: skip
@@ -59,7 +58,8 @@ def members(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
     n = len(result.feature_names)
-    ax.set_xlabel("advantage" + f", on the lowest {len(columns)} of {n:,}" * (len(columns) < n))
+    which = f", on the lowest {len(columns)} of {n:,}" if len(columns) < n else ""
+    ax.set_xlabel(f"advantage{which}")
     return ax
 
 
@@ -79,21 +79,27 @@ def departures(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     visits = found.expert.sum(axis=1)
     ax.barh(y + 0.2, visits, 0.36, color=FAINT, label="recorded")
     ax.barh(y + 0.2, found.changed, 0.36, color=APPRENTICE, label="taken differently")
-    for place, change in enumerate(found.apprentice - found.expert):
+    for place, (state, swap) in enumerate(zip(found.states, swaps(result, found), strict=True)):
+        where = shortened(result.policy.states.name(state), max(72 - len(swap), 30))
         ax.text(
-            0.005, place - 0.02, swap(result.policy.actions, change), va="bottom", fontsize=9,
-            color=MUTED, parse_math=False, transform=ax.get_yaxis_transform(),
+            0.005, place - 0.02, f"{where}: {swap}", va="bottom", fontsize=8, color=INK,
+            parse_math=False, transform=ax.get_yaxis_transform(),
         )  # fmt: skip
-    canvas.name_rows(ax, [str(key(result.policy.states[state])) for state in found.states])
-    ax.set(xlabel="the expert's steps", ylabel="state")
+    canvas.name_rows(ax, [""] * len(y))
+    ax.set_xlabel("the expert's steps")
     ax.locator_params(axis="x", integer=True, nbins=5)
     canvas.legend(ax, 2)
     return ax
 
 
-def swap(actions: Labels, change: Vector) -> str:
-    taken, dropped = (shortened(actions.show(a), 14) for a in (change.argmax(), change.argmin()))
-    return f"action {taken} in place of {dropped}"
+def swaps(result: Result, found: Departures) -> list[str]:
+    """In each state, the action that the apprentice takes the most in place of another."""
+    states, actions, words = result.policy.states, result.policy.actions, []
+    for state, change in zip(found.states, found.apprentice - found.expert, strict=True):
+        both = change.argmax(), change.argmin()
+        taken, dropped = (shortened(actions.name(a, states[state]), 20) for a in both)
+        words.append(f"{'' if actions.namer else 'action '}{taken}, not {dropped}")
+    return words
 
 
 def _share(weight: float) -> str:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from apprentice.arrays import Indices
+from apprentice.results.notes import expert_names
 from apprentice.results.result import Result
-from apprentice.wording import shortened
+from apprentice.wording import escaped, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,7 +61,18 @@ def check_result(result: object) -> None:
 
 def rival(result: Result) -> str:
     """What the apprentice is compared with."""
+    if len(result.comparison.criterion.targets) > 1:
+        return "best expert"
     return {"demonstrations": "expert", "target": "target"}.get(result.settings["expert"], "zero")
+
+
+def expert_labels(result: Result) -> list[str]:
+    names = expert_names(result.comparison)
+    return [shortened(name, 16) for name in names] if len(names) > 1 else [rival(result)]
+
+
+def meaning(result: Result, feature: str) -> str:
+    return escaped(str(result.origin.get("meanings", {}).get(feature, "")))
 
 
 def tightest(result: Result, most: int) -> Indices:

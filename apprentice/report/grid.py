@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from apprentice.arrays import Indices, Mask
 from apprentice.report import canvas
-from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED
-from apprentice.results.details import blocks, grid_shape
+from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED, WORSE
+from apprentice.results.details import Maps, blocks, grid_shape
 from apprentice.results.result import Result
 
 if TYPE_CHECKING:
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 
 MOST_ARROWS = 16
 """On a side. A larger grid has one arrow for each block of cells."""
+MOST_TAGS = 100
+"""With more regions than this, their names would hide the map."""
+MAP_POINTS = 225
+"""The usual length of a map's longer side, for the size of its marks."""
+GOAL, CLOSED = "#2e7d32", "#c3cad2"
 DECADES = 3
 """Colour spans this many powers of ten below its darkest."""
 RARE = 0.15
@@ -24,7 +30,7 @@ RARE = 0.15
 def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = None) -> "Axes":
     """Discounted visits to each cell by the "apprentice" or the recorded "expert", on one scale.
 
-    An arrow's length is its action's probability. Crossed cells end the episode.
+    An arrow's length is its action's probability. Marks show the start, goals and holes.
     """
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
@@ -55,7 +61,8 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
     )  # fmt: skip
     scale = ax.inset_axes((1.03, 0, 0.035, 1))
     bar = ax.figure.colorbar(image, scale, format="%g", extend="max" if large else "neither")
-    bar.set_label("discounted visits" + f" to {side} × {side} cells" * (side > 1), fontsize=9)
+    block = f" to {side} × {side} cells" if side > 1 else ""
+    bar.set_label(f"discounted visits{block}", fontsize=9)
     bar.ax.tick_params(labelsize=8, color=MUTED)
     bar.minorticks_off()
     bar.ax.spines[:].set_visible(False)
@@ -63,7 +70,9 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
     if not large:
         ax.hlines(np.arange(shape[0]) - 0.5, -0.5, shape[1] - 0.5, FAINT, linewidth=0.6)
         ax.vlines(np.arange(shape[1]) - 0.5, -0.5, shape[0] - 0.5, FAINT, linewidth=0.6)
-    _terminals(ax, maps.terminal, side)
+    _landmarks(ax, maps, side)
+    if maps.regions is not None:
+        _regions(ax, result, maps.regions)
     moves = np.asarray(result.origin.get("moves", ()))
     if moves.shape == (visits.shape[-1], 2) and moves.dtype.kind in "iuf":
         _arrows(ax, visits, moves, side, least)
@@ -71,22 +80,75 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
     ax.set_title(who, loc="left", color=EXPERT if who == "expert" else APPRENTICE, weight="bold")
     ax.spines[:].set(visible=True, color=FAINT)
     ax.locator_params(integer=True, nbins=8, min_n_ticks=1)
-    ax.tick_params(length=0, labelsize=8, labelcolor=MUTED)
+    ax.tick_params(length=0, labelsize=8, labelcolor=MUTED, labeltop=True, labelbottom=False)
     return ax
 
 
 def height_for(shape: tuple[int, int]) -> float:
-    return 0.6 + 3.2 * float(np.clip(shape[0] / shape[1], 0.3, 1.3))
+    return 0.9 + 3.2 * float(np.clip(shape[0] / shape[1], 0.3, 1.3))
 
 
-def _terminals(ax: "Axes", terminal: NDArray[np.bool_], side: int) -> None:
-    from matplotlib.collections import LineCollection
+def region_tags(result: Result) -> dict[int, str]:
+    """What the map calls each feature's region: the end of its name if short, or a number."""
+    maps = result.details.maps()
+    if maps is None or maps.regions is None:
+        return {}
+    features = np.flatnonzero(maps.regions[:, 2]).tolist()
+    names = [result.feature_names[i] for i in features]
+    ends = [name.partition("_")[2] for name in names]  # as in region_3_4
+    if len({end for end in ends if 0 < len(end) <= 5 and end.isprintable()}) < len(names):
+        ends = [str(i + 1) for i in features]
+    return dict(zip(features, ends, strict=True))
 
-    centres = np.argwhere(terminal)[:, None, None, ::-1] * side + (side - 1) / 2
-    cross = 0.17 * side * np.array([[[-1, -1], [1, 1]], [[-1, 1], [1, -1]]])
-    width = min(1.5, 24 / max(terminal.shape))
-    lines = list((centres + cross).reshape(-1, 2, 2))
-    ax.add_collection(LineCollection(lines, colors=MUTED, linewidths=width, rasterized=width < 0.5))
+
+def _regions(ax: "Axes", result: Result, boxes: Indices) -> None:
+    from matplotlib.collections import PatchCollection
+    from matplotlib.patches import Rectangle
+
+    tags, limiting = region_tags(result), result.comparison.limiting
+    outlines = []
+    for i, label in tags.items():
+        top, left, height, width = boxes[i]
+        outlines.append(Rectangle((left - 0.5, top - 0.5), width, height))
+        if len(tags) <= MOST_TAGS:
+            ax.annotate(
+                label, (left - 0.5, top - 0.5), (1, -1), textcoords="offset points", va="top",
+                fontsize=6, color=INK, weight="bold" if limiting[i] else "normal",
+                parse_math=False, zorder=4,
+                bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5},
+            )  # fmt: skip
+    ax.add_collection(PatchCollection(outlines, facecolor="none", edgecolor=MUTED, linewidth=0.5))
+
+
+def _landmarks(ax: "Axes", maps: Maps, side: int) -> None:
+    """The start, the endings and the closed cells, with a key below the map."""
+    endings = np.zeros(maps.terminal.shape) if maps.endings is None else maps.endings
+    marks: dict[str, tuple[Mask, str, str, float]] = {
+        "goal": (endings > 0, "*", GOAL, 0.8),
+        "hole": (endings < 0, "X", WORSE, 0.5),
+        "end": (maps.terminal & (endings == 0), "X", MUTED, 0.45),
+    }
+    # Where episodes start almost anywhere, marks would only hide the map.
+    if maps.start is not None and (maps.start > 0).mean() <= 0.25:
+        marks = {"start": (maps.start > 0, "o", "none", 0.9), **marks}
+    if maps.closed is not None:
+        marks["never entered"] = maps.closed, "s", CLOSED, 0.9
+    cell = min(MAP_POINTS / max(maps.terminal.shape), 40)
+    for label, (cells, marker, colour, share) in marks.items():
+        if cells.any():
+            rows, columns = np.argwhere(cells).T * side + (side - 1) / 2
+            size = max(cell * share, 7 if cells.sum() < 4 else 0)
+            ax.scatter(
+                columns, rows, size**2, colour, marker=marker, label=label, edgecolors=INK,
+                linewidths=1.2 if colour == "none" else 0, rasterized=cells.sum() > 1000,
+            )  # fmt: skip
+    if ax.get_legend_handles_labels()[1]:
+        key = ax.legend(
+            loc="upper left", bbox_to_anchor=(0, 0), borderaxespad=0, borderpad=0.4, ncols=5,
+            frameon=False, fontsize=9, handletextpad=0.1, columnspacing=0.8,
+        )  # fmt: skip
+        for handle in key.legend_handles:
+            handle.set_sizes([70])  # type: ignore[union-attr]
 
 
 def _arrows(ax: "Axes", visits: NDArray[Any], moves: NDArray[Any], side: int, least: float) -> None:

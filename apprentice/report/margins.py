@@ -22,21 +22,27 @@ def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     Past 64 features, it shows those with the least advantage.
     """
     canvas.check_result(result)
-    every = rows(result.comparison)
-    shown = [every[i] for i in canvas.tightest(result, MOST_FEATURES)]
+    every, features = rows(result.comparison), canvas.tightest(result, MOST_FEATURES)
+    shown = [every[i] for i in features]
     ax, y = canvas.axes(ax, canvas.height_for(len(shown))), np.arange(len(shown))
     lead, error, proven = np.array(
         [np.divide([row.advantage, row.error, row.at_least], row.unit) for row in shown]
     ).T
     error[np.isinf(error)] = 0
-    low, high = (lead - error).min(initial=0), (lead + error).max(initial=0)
+    c = result.comparison
+    predicted = np.array([row.predicted / row.unit for row in shown])
+    floors = (c.criterion.floors / result.units)[features]
+    ends = np.concatenate([lead - error, lead + error, predicted if c.measured else []])
+    low, high = ends.min(initial=0), ends.max(initial=0)
     span = high - low or 1.0
     # A bound far below the rest would squeeze them out of sight, so it waits at the edge.
-    near = proven >= low - span
+    near, floored = proven >= low - span, floors >= low - span
+    low = floors[floored].min(initial=low)
     low = proven[near].min(initial=low) - span * (0.05 if near.all() else 0.15)
     ax.set_xlim(low, high + 0.05 * span)
 
-    ax.barh(y, lead, 0.56, color=np.where(lead < 0, WORSE, APPRENTICE), alpha=0.45, linewidth=0)
+    colours = np.where(lead < 0, WORSE, np.where(proven > 0, APPRENTICE, MUTED))
+    ax.barh(y, lead, 0.56, color=colours, alpha=0.45, linewidth=0)
     ax.axvline(0, color=EXPERT, linewidth=1.5)
     ax.plot(lead, y, "o", color=APPRENTICE, markersize=4, zorder=3)
     if result.comparison.basis not in (Basis.TARGET, Basis.UNTESTED):
@@ -49,18 +55,24 @@ def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
         if not near.all():
             edge = np.full((~near).sum(), low + 0.03 * span)
             ax.plot(edge, y[~near], "<", color=INK, markersize=4, label=f"{bound}, off the scale")
-        canvas.legend(ax, 3 if near.all() or not near.any() else 2)
+    if c.measured:
+        ax.plot(predicted, y, "o", color=INK, markerfacecolor="none", label="predicted")
+    if floored.any():
+        ax.vlines(floors[floored], y[floored] - 0.4, y[floored] + 0.4, WORSE, label="floor")
+    if labels := ax.get_legend_handles_labels()[1]:
+        canvas.legend(ax, 2 if len(labels) > 2 else 3)
 
     canvas.name_rows(ax, [row.feature for row in shown], 16)
     compared = canvas.rival(result) != "zero"
     for place, row in enumerate(shown):
-        values = f"{row.expert:.3g} → " * compared + f"{row.apprentice:.3g}"
+        values = f"{row.expert:.3g} → {row.apprentice:.3g}" if compared else f"{row.apprentice:.3g}"
         ax.text(
             1.02, place, values, transform=ax.get_yaxis_transform(), va="center", fontsize=9,
             color=MUTED,
         )  # fmt: skip
-    label = f"advantage over {'the ' * compared}{canvas.rival(result)}"
-    label += ", in units" * bool((result.units != 1).any())
+    label = f"advantage over the {canvas.rival(result)}" if compared else "advantage over zero"
+    if (result.units != 1).any():
+        label += ", in units"
     if len(shown) < len(every):
         label += f"\n(the lowest {len(shown)} of {len(every):,})"
     ax.set_xlabel(label)
@@ -93,7 +105,7 @@ def bounds(result: Result, *, ax: "Axes | None" = None) -> "Axes":
         ax.set_xticks([])
         low, high = min(result.margin, 0), max(result.upper_bound, 0)
         ax.set_ylim(low - 0.1 * (high - low or 1), high + 0.1 * (high - low or 1))
-    ax.set_ylabel("worst advantage")
+    ax.set_ylabel("margin")
     ax.ticklabel_format(axis="y", useOffset=False)
     canvas.legend(ax, 2)
     return ax

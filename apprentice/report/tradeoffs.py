@@ -1,11 +1,12 @@
 """What more of one feature costs in another."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from apprentice.report import canvas
-from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED
+from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED, WORSE
 from apprentice.results.details import Frontier, Pair
 from apprentice.results.result import Result
 from apprentice.wording import shortened
@@ -26,12 +27,16 @@ def tradeoff(
     few that were saved.
     """
     canvas.check_result(result)
-    pair, curve = _curve(result, x, y)
+    chosen = _pair(result, x, y)
+    pair, curve = list(chosen), curve_of(result, chosen)
     points, gap = curve.points, curve.gap
     ax, rival = canvas.axes(ax), canvas.rival(result)
     expert, apprentice = result.expert[pair], result.apprentice[pair]
     error = np.nan_to_num(result.comparison.errors.max(axis=0)[pair], posinf=0)
-    seen = np.vstack([points, apprentice, *[expert - error, expert + error] * (rival != "zero")])
+    seen = np.vstack([points, apprentice])
+    if rival != "zero":
+        targets = result.comparison.criterion.targets[:, pair]
+        seen = np.vstack([seen, targets - error, targets + error])
     span, size = np.ptp(seen, axis=0), abs(seen).max(axis=0)
     span = np.where(span > 1e-5 * size, span, np.where(size > 0, size / 10, 1))
     low, high = seen.min(axis=0) - 0.12 * span, seen.max(axis=0) + 0.08 * span
@@ -50,9 +55,8 @@ def tradeoff(
                 xs, expert[1], ys, where=ys >= expert[1], interpolate=True, color=APPRENTICE,
                 alpha=0.16, linewidth=0,
             )  # fmt: skip
-        for step in np.diag(error):
-            ax.plot(*(expert + np.outer([-1, 1], step)).T, color=EXPERT, linewidth=1.2)
-        ax.plot(*expert, "s", color=EXPERT, markersize=11, markeredgecolor="white", label=rival)
+        _experts(ax, result, pair)
+    _floors(ax, result, pair)
     ax.plot(
         *apprentice, "o", color=APPRENTICE, markersize=9, markeredgecolor="white",
         label="apprentice", zorder=5 if len(points) > 1 else 3,
@@ -61,46 +65,70 @@ def tradeoff(
         note = "one policy is best on both"
         ax.text(0.03, 0.03, note, transform=ax.transAxes, fontsize=9, color=MUTED)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    ax.set_xlabel(shortened(result.feature_names[pair[0]], 32), parse_math=False)
-    ax.set_ylabel(shortened(result.feature_names[pair[1]], 32), parse_math=False)
+    for i, set_label in zip(pair, (ax.set_xlabel, ax.set_ylabel), strict=True):
+        name = result.feature_names[i]
+        label = shortened(name, 32)
+        if meaning := canvas.meaning(result, name):
+            label += "\n" + textwrap.shorten(meaning, 40, placeholder="…")
+        set_label(label, parse_math=False, fontsize=9)
     ax.locator_params(nbins=5)
     ax.ticklabel_format(useOffset=False)
-    canvas.legend(ax, 3)
+    canvas.legend(ax, 4 if gap < VISIBLE else 2)
     return ax
 
 
-def cost(result: Result, pair: Pair) -> str:
-    """The two ends of a frontier, in words."""
-    x, y = (result.feature_names[i] for i in pair)
-    points = _curve(result, x, y)[1].points
-    points = np.where(abs(points) > 1e-6 * abs(points).max(axis=0), points, 0)
-    (x_least, y_most), (x_most, y_least) = points[[0, -1]]
-    if len(points) == 1:
-        return f"There is no conflict between {x} and {y}: one policy is best on both."
-    return (
-        f"Along the frontier, raising {y} from {y_least:.3g} to its best, {y_most:.3g}, lowers "
-        f"{x} from its best, {x_most:.3g}, to {x_least:.3g}."
-    )
+def curve_of(result: Result, pair: Pair) -> Frontier:
+    """The frontier of two features, in either order, by rising first feature."""
+    (i, j), details, names = pair, result.details, result.feature_names
+    if (found := details.frontier((min(pair), max(pair)))) is None:
+        kept = sorted({k for each in details.pairs() for k in each})
+        raise ValueError(
+            "A loaded result has no model to plan with, and its file holds the trade-offs of "
+            f"{', '.join(repr(names[k]) for k in kept)} only. For {names[i]!r} and {names[j]!r}, "
+            "use the result that ap.learn returns."
+        )
+    if i < j:
+        return found
+    rows = None if found.rows is None else found.rows[::-1]
+    return Frontier(found.points[::-1, ::-1], found.gap, rows)
 
 
-def _curve(result: Result, x: str | None, y: str | None) -> tuple[list[int], Frontier]:
-    """The features' numbers, and their frontier with x first."""
-    names, details = result.feature_names, result.details
+def _pair(result: Result, x: str | None, y: str | None) -> Pair:
+    names = result.feature_names
     if len(names) == 1:
         raise ValueError(f"A trade-off needs two features, and the only one is {names[0]!r}.")
     if x is None and y is None:
-        x, y = (names[i] for i in details.pairs()[0])
+        weights = abs(result.weights)
+        return max(result.details.pairs(), key=lambda pair: weights[list(pair)].sum())
     if x not in names or y not in names or x == y:
         raise ValueError(
             f"Name two different features, not {x!r} and {y!r}. The features are "
-            f"{', '.join(map(repr, names[:8]))}{', …' * (len(names) > 8)}."
+            f"{', '.join(map(repr, names[:8]))}{', …' if len(names) > 8 else ''}."
         )
-    i, j = names.index(x), names.index(y)
-    pair = min(i, j), max(i, j)
-    if (found := details.frontier(pair)) is None:
-        kept = ", ".join(repr((names[a], names[b])) for a, b in details.pairs())
-        raise ValueError(
-            f"A loaded result has no model to plan with, and its file holds the trade-offs of "
-            f"{kept} only. For {x!r} and {y!r}, plot the result that ap.learn returns."
-        )
-    return [i, j], found if i < j else Frontier(found.points[::-1, ::-1], found.gap)
+    return names.index(x), names.index(y)
+
+
+def _experts(ax: "Axes", result: Result, pair: list[int]) -> None:
+    """Each expert with its error. Several are named on the plot, as no legend holds users' text."""
+    c, labels = result.comparison, canvas.expert_labels(result)
+    errors = np.zeros_like(c.errors) if c.measured else np.nan_to_num(c.errors, posinf=0)
+    places = c.criterion.targets[:, pair]
+    for place, error, label in zip(places, errors[:, pair], labels, strict=True):
+        for step in np.diag(error):
+            ax.plot(*(place + np.outer([-1, 1], step)).T, color=EXPERT, linewidth=1.2)
+        if len(labels) > 1:
+            ax.annotate(
+                label, place, (7, -13), textcoords="offset points", color=EXPERT, fontsize=9,
+                parse_math=False,
+            )  # fmt: skip
+    label = "experts" if len(labels) > 1 else labels[0]
+    ax.plot(*places.T, "s", color=EXPERT, markersize=11, markeredgecolor="white", label=label)
+
+
+def _floors(ax: "Axes", result: Result, pair: list[int]) -> None:
+    levels = (result.expert + result.comparison.criterion.floors)[pair]
+    label = "floor"
+    for level, line in zip(levels, (ax.axvline, ax.axhline), strict=True):
+        if np.isfinite(level):
+            line(level, color=WORSE, linewidth=1, linestyle="--", label=label)
+            label = "_floor"

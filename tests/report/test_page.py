@@ -46,9 +46,10 @@ def test_a_loaded_result_makes_the_same_self_contained_page(tmp_path):
     assert report(ap.load(tmp_path / "result"), tmp_path) == html
     page = Page(html)
     assert str(verdict(result.comparison)) in page.text
-    assert len(page.images) == 7
+    assert len(page.images) == 4
     assert all(image["alt"] and image["src"].startswith("data:") for image in page.images)
-    assert not {tag for tag, _ in page.tags} & {"script", "link", "a"}
+    addresses = [found[key] for _, found in page.tags for key in ("href", "src") if key in found]
+    assert all(address.startswith(("#", "data:")) for address in addresses)
     assert len(html) < 400_000
 
 
@@ -59,8 +60,8 @@ def test_names_stay_text(tmp_path):
     shown = {*names[:2], '_"安全"\\x1b'}
     page = Page(report(result, tmp_path))
     assert shown <= page.drawn()
-    for each in page, Page(result._repr_html_()):
-        assert "script" not in {tag for tag, _ in each.tags}
+    for each, scripts in (page, 2), (Page(result._repr_html_()), 0):  # the page's data and code
+        assert [tag for tag, _ in each.tags].count("script") == scripts
         assert all(name in each.text for name in shown)
 
 
@@ -80,7 +81,8 @@ assert ap.plot.bounds and not {"matplotlib", "pandas"} & set(sys.modules)
 import matplotlib
 matplotlib.rcParams.update({"text.usetex": True, "backend": "tkagg"})
 before = dict(matplotlib.rcParams)
-ap.write_report(ap.learn(ap.from_arrays([[[1]]], [[1]], [1], discount=0.5)), "report.html")
+mdp = ap.from_arrays([[[1]]], [[1, 2]], [1], discount=0.5)
+ap.write_report(ap.learn(mdp), "report.html")
 assert dict(matplotlib.rcParams) == before and "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)

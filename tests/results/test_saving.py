@@ -176,7 +176,8 @@ def test_a_format_1_result_opens(tmp_path):
         assert taken[0, 1:].tolist() == [3, 3, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 1, 0]
         assert ap.evaluate(mdp, policy) == pytest.approx(result.apprentice)
     ap.write_report(result, tmp_path / "report.html")
-    assert (tmp_path / "report.html").read_text("utf-8").count("<img") == 7
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert (page.count("<img"), page.count("<table")) == (4, 4)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,269 @@
+"""The page of a result."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from apprentice.report import behaviour, canvas, commands, grid, margins, parts, prices
+from apprentice.report.markup import Html, join, paragraph, tag
+from apprentice.report.parts import Card, Headline, Section, figure, side_by_side
+from apprentice.report.table import BARS, MOST_ROWS, badge, bars, table
+from apprentice.results import text
+from apprentice.results.changes import NO_CHANGES
+from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
+from apprentice.results.details import Maps, Pair, grid_shape
+from apprentice.results.notes import expert_names, notes
+from apprentice.results.result import Result
+from apprentice.results.rows import Row, plain, rows, signed
+from apprentice.results.verdict import verdict
+from apprentice.stored import as_json
+from apprentice.wording import counted, percent, shortened
+
+FIRST_CHANGES, MOST_CHANGES = 10, 200
+"""The page shows the first few, and folds the rest away."""
+MOST_TERMS = 20
+IN_WORDS = ("where", "do")
+UNRECORDED = ("grid_shape", "moves", "meanings", "command_line")
+
+
+def page(result: Result, pairs: Sequence[Pair]) -> str:
+    c = result.comparison
+    sections = [
+        Section("Features", "Feature by feature", [_features(result), *_terms(c)]),
+        parts.notes_section(notes(c)),
+        Section("Changes", "What should we do differently?", list(_changes(result))),
+        prices.section(result, pairs),
+        Section("Maps", "Where the policy goes", list(_maps(result))),
+        Section("Record", "How it was found", list(_record(result))),
+    ]
+    source = result.origin["env"] or result.origin.get("command_line", {}).get("env")
+    title = f"Apprentice on {shortened(str(source or 'a tabular model'), 60)}"
+    return parts.document(title, _headline(c), sections)
+
+
+def _headline(c: Comparison) -> Headline:
+    kind, finding, next_step = verdict(c)
+    margin, upper = c.certificate
+    least = "the least advantage"
+    if len(c.criterion.rates):
+        least = "at the worst rates"
+    cards = [
+        Card("Margin", plain(margin), f"{least}, in the model"),
+        Card("Best possible", plain(upper), "no margin in the model is higher"),
+    ]
+    if c.measured:
+        measured = plain(c.worst(c.advantages))
+        cards = [
+            Card("Predicted margin", plain(margin), "by the model"),
+            Card("Measured margin", measured, f"on {_evidence(c)}"),
+        ]
+    elif c.basis is Basis.UNTESTED:
+        cards[0] = Card("Predicted margin", plain(margin), "untested, so no claim", "doubt")
+    elif c.evidence.limit and c.evidence.limit.material:
+        cards = [
+            Card("Predicted margin", plain(margin), "with no time limit"),
+            Card("Margin", plain(c.worst(c.advantages)), "within the time limit"),
+        ]
+    if c.basis not in (Basis.TARGET, Basis.UNTESTED):
+        cards.append(parts.bound_card(c.worst(c.at_least), kind, c.basis is Basis.PROVEN))
+    return Headline(kind, finding, next_step, _sureness(c), cards)
+
+
+def _evidence(c: Comparison) -> str:
+    if c.measured:
+        kind = "real" if c.basis is Basis.ROLLOUTS else "held-out"
+        return counted(c.measured.episodes, f"{kind} episode")
+    return counted(sum(expert.episodes for expert in c.logged), "recorded episode")
+
+
+def _sureness(c: Comparison) -> str:
+    about = f"with about {CONFIDENCE:.0%} confidence"
+    return {
+        Basis.TARGET: "nothing is sampled, so the figures are exact, if the model is right.",
+        Basis.PROVEN: f"the bounds hold with {CONFIDENCE:.0%} confidence, if the model is right. "
+        f"They rest on {_evidence(c)}.",
+        Basis.APPROXIMATE: f"the bounds hold {about}, with no proof. They rest on {_evidence(c)}.",
+        Basis.HELD_OUT: f"the bounds hold {about}, if the log shows all that the expert saw.",
+        Basis.ROLLOUTS: f"the bounds hold {about}, on real episodes of the policy.",
+        Basis.UNTESTED: "not at all. Nothing from outside the model has tested it.",
+    }[c.basis]
+
+
+def _features(result: Result) -> Html:
+    """Those that limit the margin come first, and then the rest by rising advantage."""
+    c = result.comparison
+    every = rows(c)
+    scaled = np.array([[r.advantage, r.error, r.predicted] for r in every]).T / result.units
+    order = np.lexsort((scaled[0], ~c.limiting))[:MOST_ROWS]
+    cells, more = text.columns(c, order.tolist())
+    shown = np.array([every[i].at_least > 0 for i in order])
+    lead, error, predicted = scaled[:, order]
+
+    # What decides comes first, since a phone shows only the first columns.
+    places = grid.region_tags(result)
+    del cells["feature"]
+    columns: dict[str, Sequence[str]] = {"feature": [_name(result, every[i]) for i in order]}
+    if c.measured:
+        columns["predicted"] = cells.pop("predicted")
+    columns["measured" if c.measured else "advantage"] = cells.pop("advantage")
+    if "" in cells:
+        columns["±"] = [cell.removeprefix("± ") for cell in cells.pop("")]
+        columns["at least"] = cells.pop("at least")
+    columns[BARS] = bars(lead, error, shown, predicted if c.measured else None)
+    if result.settings["expert"] == "none":
+        del cells["expert"]
+    if result.settings["expert"] == "target" and "expert" in cells:
+        cells = {"target": cells.pop("expert"), **cells}
+    columns |= cells
+    if places:
+        links = {i: tag("a", place, href=f"#region-{i}") for i, place in places.items()}
+        columns["on the map"] = [links.get(i, "") for i in order]
+    caption = [
+        more and f"{more}.",
+        'More is better on every feature. Those marked "limits" set the margin.',
+        text.key(c),
+        "A bar is solid only where a gain is shown.",
+        "A ring is the prediction." if c.measured else "",
+    ]
+    return table(columns, "Features", " ".join(filter(None, caption)))
+
+
+def _name(result: Result, row: Row) -> Html:
+    meaning = canvas.meaning(result, row.feature)
+    return join(
+        tag("span", shortened(row.feature, text.LONGEST_NAME), class_="name", title=row.feature),
+        badge("limits") if row.limits else None,
+        meaning and tag("small", shortened(meaning, 200)),
+    )
+
+
+def _terms(c: Comparison) -> Iterator[Html]:
+    """What the user asked for, beyond beating one expert on every feature."""
+    criterion, terms = c.criterion, []
+    if len(criterion.targets) > 1:
+        names = ", ".join(shortened(name, text.LONGEST_NAME) for name in expert_names(c))
+        terms.append(f"Beat each of {names}. An advantage is over the best of them.")
+    for i in np.flatnonzero(criterion.floored):
+        terms.append(
+            f"Keep the advantage on {c.names[i]} at {signed(criterion.floors[i])} or more."
+        )
+    for rate in criterion.rates:
+        dearer, cheaper = rate.argmax(), rate.argmin()
+        if (ratio := -rate[cheaper] / rate[dearer]) >= 1:
+            worth = f"{c.names[dearer]} as worth at least {plain(ratio)} of {c.names[cheaper]}"
+        else:
+            worth = f"{c.names[cheaper]} as worth at most {plain(1 / ratio)} of {c.names[dearer]}"
+        terms.append(f"Take one unit of {worth}.")
+    if len(terms) > MOST_TERMS:
+        terms[MOST_TERMS:] = [f"… and {len(terms) - MOST_TERMS:,} more."]
+    if terms:
+        yield tag("h3", "What was asked for")
+        yield tag("ul", *(tag("li", term) for term in terms))
+
+
+def _changes(result: Result) -> Iterator[Html]:
+    if changes := result.details.changes():
+        if not changes.where:
+            yield paragraph(NO_CHANGES)
+            return
+        first, more = changes.columns(result.feature_names, FIRST_CHANGES)
+        caption = "By falling gain, which is for one episode, as the model predicts it."
+        yield table(first, "Changes", f"{more}. {caption}" if more else caption, prose=IN_WORDS)
+        columns, more = changes.columns(result.feature_names, MOST_CHANGES)
+        rest = {title: cells[FIRST_CHANGES:] for title, cells in columns.items()}
+        if rest["where"]:
+            caption = more and f"{more}. The policy's table has every state."
+            summary = tag("summary", f"The next {len(rest['where']):,}")
+            yield tag("details", summary, table(rest, "More changes", caption, prose=IN_WORDS))
+    elif (found := result.details.departures()) is None:
+        yield paragraph(behaviour.NO_DEMONSTRATIONS)
+    elif not len(found.states):
+        yield paragraph(behaviour.NO_DEPARTURES)
+    else:
+        columns = {
+            "where": [result.policy.states.name(state) for state in found.states],
+            "do": behaviour.swaps(result, found),
+            "steps changed": [plain(steps, 3) for steps in found.changed],
+        }
+        caption = "This file is too old to hold the gains, so some of these may be ties."
+        yield table(columns, "Changes", caption, prose=IN_WORDS)
+
+
+def _maps(result: Result) -> Iterator[Html]:
+    maps, shape = result.details.maps(), grid_shape(result.origin)
+    if maps is None or shape is None:
+        return
+    key = ["The stronger its colour, the more a cell is visited."]
+    if "moves" in result.origin and max(shape) > grid.MOST_ARROWS:
+        key.append("An arrow is the mean move chosen in a block of cells.")
+    elif "moves" in result.origin:
+        key.append("Arrows are the actions chosen, longer if likelier.")
+    if maps.regions is not None:
+        key.append("Point at a region for its name, or follow its link in the table.")
+    yield paragraph(*key, class_="lead")
+    figures = []
+    for who in ("expert", "apprentice")[2 - len(maps.visits) :]:
+        alt = f"A map of the {who}'s visits to the {shape[0]} by {shape[1]} grid."
+        over = join(*_regions(result, maps, shape, linked=who == "apprentice"))
+        draw = partial(grid.occupancy, result, who)
+        figures.append(figure(draw, grid.height_for(shape), alt, over=over))
+    yield side_by_side(*figures)
+
+
+def _regions(result: Result, maps: Maps, shape: tuple[int, int], linked: bool) -> Iterator[Html]:
+    if maps.regions is None:
+        return
+    for i in grid.region_tags(result):
+        top, left, height, width = maps.regions[i] / np.tile(shape, 2)
+        name = tag("span", shortened(result.feature_names[i], text.LONGEST_NAME))
+        style = parts.placed(left, top, width, height)
+        side = "right" if left > 0.5 else None
+        yield tag("div", name, id=f"region-{i}" if linked else None, class_=side, style=style)
+
+
+def _record(result: Result) -> Iterator[Html]:
+    if arguments := commands.typed(result):
+        yield parts.code(commands.line(arguments))
+    origin = {name: value for name, value in result.origin.items() if name not in UNRECORDED}
+    facts = [
+        *as_json(origin, "the model's origin").items(),
+        ("states", len(result.policy.states)),
+        ("actions", len(result.policy.actions)),
+        ("episodes", sum(expert.episodes for expert in result.comparison.logged) or None),
+        ("method", result.method),
+        *as_json(dict(result.settings), "the method's settings").items(),
+    ]
+    yield side_by_side(tag("div", *_members(result), parts.record(facts)), _bounds(result))
+
+
+def _members(result: Result) -> Iterator[Html]:
+    found, weights = result.details.members(), result.policy.weights
+    if len(weights) == 1:
+        yield paragraph("The apprentice is a single policy.")
+        return
+    columns = {
+        "member": [str(i) for i in found.shown],
+        "chance": [percent(weights[i]) for i in found.shown],
+    }
+    advantages = result.comparison.settled(found.expectations - result.expert)
+    for i in canvas.tightest(result, 3):
+        title = f"on {shortened(result.feature_names[i], 16)}"
+        columns[title] = [signed(advantage, 3) for advantage in advantages[:, i]]
+    which = "these" if len(found.shown) == len(weights) else "some of the likeliest"
+    caption = (
+        f"The apprentice draws one of {len(weights):,} policies for each episode. "
+        f"Here are the advantages of {which}."
+    )
+    yield table(columns, "Members", caption)
+
+
+def _bounds(result: Result) -> Html:
+    margin, upper = map(plain, result.comparison.certificate)
+    ending = f"The model's best margin lies between {margin} and {upper}."
+    if margin == upper:
+        ending = f"The margin meets its bound at {margin}, so it is the model's best."
+    if len(result.history) < 2:
+        return paragraph(f"The {result.method} method took one step.", ending)
+    alt = "Lines of the margin and its upper bound, by round."
+    return figure(partial(margins.bounds, result), 3.0, alt, ending)
