@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from apprentice.game.criterion import Criterion
 from apprentice.report import canvas
 from apprentice.report.markup import Html, join, paragraph, tag
 from apprentice.results.comparison import CONFIDENCE
-from apprentice.results.rows import plain, rounded_down
-from apprentice.wording import shortened
+from apprentice.results.rows import plain, signed
+from apprentice.wording import listed, rounded_down, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +35,7 @@ PAGE = """<!doctype html>
 {script}</script>
 </html>
 """
+MOST_TERMS = 10
 OUTCOMES = {
     "win": "A win",
     "tie": "Level in part",
@@ -57,7 +61,7 @@ class Headline(NamedTuple):
     kind: str
     """One of `OUTCOMES`. Only "win" looks like one."""
     finding: str
-    next_step: str | None
+    next_step: str
     sureness: str
     cards: Sequence[Card]
     label: str | None = None
@@ -85,13 +89,12 @@ def document(title: str, headline: Headline, sections: Iterable[Section]) -> str
 
 
 def _headline(headline: Headline) -> Html:
-    next_step = headline.next_step and paragraph(tag("b", "Next:"), f"{headline.next_step}.")
     verdict = tag(
         "div",
         tag("p", headline.label or OUTCOMES[headline.kind], class_="outcome"),
         tag("p", headline.finding, class_="finding"),
         " ",
-        next_step,
+        paragraph(tag("b", "Next:"), f"{headline.next_step}."),
         paragraph(tag("b", "How sure:"), headline.sureness, class_="sureness"),
         class_=f"verdict {headline.kind}",
     )
@@ -116,6 +119,27 @@ def bound_card(bound: float, kind: str, proven: bool) -> Card:
         return Card("Guaranteed margin", value, confidence, "win")
     meaning = confidence if bound > 0 else "not above 0, so no win is shown"
     return Card("Lower bound", value, meaning, "doubt")
+
+
+def terms(criterion: Criterion, names: Sequence[str], experts: Sequence[str] = ()) -> list[Html]:
+    """What the user asked for, beyond beating one expert on everything."""
+    asked = []
+    if len(experts) > 1:
+        asked.append(f"Beat each of {listed(experts)}. An advantage is over the best of them.")
+    for i in np.flatnonzero(criterion.floored):
+        asked.append(f"Keep the advantage on {names[i]} at {signed(criterion.floors[i])} or more.")
+    for rate in criterion.rates:
+        dearer, cheaper = rate.argmax(), rate.argmin()
+        if (ratio := -rate[cheaper] / rate[dearer]) >= 1:
+            worth = f"{names[dearer]} as worth at least {plain(ratio)} of {names[cheaper]}"
+        else:
+            worth = f"{names[cheaper]} as worth at most {plain(1 / ratio)} of {names[dearer]}"
+        asked.append(f"Take one unit of {worth}.")
+    if len(asked) > MOST_TERMS:
+        asked[MOST_TERMS:] = [f"… and {len(asked) - MOST_TERMS:,} more."]
+    if not asked:
+        return []
+    return [tag("h3", "What was asked for"), tag("ul", *(tag("li", term) for term in asked))]
 
 
 def side_by_side(*parts: Html) -> Html:

@@ -22,15 +22,15 @@ from apprentice.wording import counted, percent, shortened
 
 FIRST_CHANGES, MOST_CHANGES = 10, 200
 """The page shows the first few, and folds the rest away."""
-MOST_TERMS = 20
 IN_WORDS = ("where", "do")
 UNRECORDED = ("grid_shape", "moves", "meanings", "command_line")
 
 
 def page(result: Result, pairs: Sequence[Pair]) -> str:
     c = result.comparison
+    asked = parts.terms(c.criterion, c.names, expert_names(c))
     sections = [
-        Section("Features", "Feature by feature", [_features(result), *_terms(c)]),
+        Section("Features", "Feature by feature", [_features(result), *asked]),
         parts.notes_section(notes(c)),
         Section("Changes", "What should we do differently?", list(_changes(result))),
         prices.section(result, pairs),
@@ -136,30 +136,6 @@ def _name(result: Result, row: Row) -> Html:
         badge("limits") if row.limits else None,
         meaning and tag("small", shortened(meaning, 200)),
     )
-
-
-def _terms(c: Comparison) -> Iterator[Html]:
-    """What the user asked for, beyond beating one expert on every feature."""
-    criterion, terms = c.criterion, []
-    if len(criterion.targets) > 1:
-        names = ", ".join(shortened(name, text.LONGEST_NAME) for name in expert_names(c))
-        terms.append(f"Beat each of {names}. An advantage is over the best of them.")
-    for i in np.flatnonzero(criterion.floored):
-        terms.append(
-            f"Keep the advantage on {c.names[i]} at {signed(criterion.floors[i])} or more."
-        )
-    for rate in criterion.rates:
-        dearer, cheaper = rate.argmax(), rate.argmin()
-        if (ratio := -rate[cheaper] / rate[dearer]) >= 1:
-            worth = f"{c.names[dearer]} as worth at least {plain(ratio)} of {c.names[cheaper]}"
-        else:
-            worth = f"{c.names[cheaper]} as worth at most {plain(1 / ratio)} of {c.names[dearer]}"
-        terms.append(f"Take one unit of {worth}.")
-    if len(terms) > MOST_TERMS:
-        terms[MOST_TERMS:] = [f"… and {len(terms) - MOST_TERMS:,} more."]
-    if terms:
-        yield tag("h3", "What was asked for")
-        yield tag("ul", *(tag("li", term) for term in terms))
 
 
 def _changes(result: Result) -> Iterator[Html]:

@@ -11,10 +11,10 @@ from apprentice.report.markup import Html, join, paragraph, tag
 from apprentice.report.parts import Card, Headline, Section
 from apprentice.report.routes import routes
 from apprentice.report.table import BARS, MOST_ROWS, badge, bars, table
-from apprentice.results.rows import plain, rounded_down, signed
+from apprentice.results.rows import plain, signed
 from apprentice.results.text import LONGEST_NAME
 from apprentice.tasks.trips import Trips
-from apprentice.wording import counted, percent, shortened
+from apprentice.wording import counted, percent, rounded_down, shortened
 
 MOST_MEMBERS = 8
 
@@ -28,8 +28,9 @@ def page(rule: Rule, trips: Trips | None = None, arguments: Sequence[str] = ()) 
         ("best possible margin on them", plain(rule.upper_bound)),
     ]
     command = parts.code(commands.line(arguments)) if arguments else Html()
+    asked = parts.terms(fitted._objectives.criterion, rule.objectives)
     sections = [
-        Section("Objectives", "Objective by objective", [_objectives(rule)]),
+        Section("Objectives", "Objective by objective", [_objectives(rule), *asked]),
         parts.notes_section([*rule.notes, *shown.caveats]),
         Section("Rule", "How the rule decides", list(_members(rule))),
         Section("Map", "Where the routes go", [] if trips is None else [_map(rule, trips)]),
@@ -52,14 +53,19 @@ def _headline(rule: Rule) -> Headline:
         parts.bound_card(bound, kind, proven=False),
     ]
     sureness = f"each {noun} was judged by a rule that was fitted without it."
-    return Headline(kind, finding, None, sureness, cards)
+    step = f"record more {noun}s"
+    if kind != "none":  # its last sentence says what to do
+        finding, _, step = finding.removesuffix(".").rpartition(". ")
+        finding, step = f"{finding}.", step[0].lower() + step[1:]
+    return Headline(kind, finding, step, sureness, cards)
 
 
 def _objectives(rule: Rule) -> Html:
     shown = rule.held_out or rule.fitted
     criterion, cells = shown._objectives.criterion, shown.columns
     scaled, units = shown.advantage / criterion.units, criterion.units
-    limits = criterion.counted & (scaled <= shown.margin + 1e-3 * abs(shown.margin))
+    limits = criterion.weakest(shown.advantage) > 0
+    limits |= criterion.counted & (abs(scaled - shown.margin) <= 1e-3 * abs(shown.margin))
     names = [
         join(tag("span", shortened(name, LONGEST_NAME), class_="name"), limit and badge("limits"))
         for name, limit in zip(rule.objectives, limits.tolist(), strict=True)
