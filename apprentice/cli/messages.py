@@ -19,6 +19,7 @@ SINGULAR = {
     "floors": "floor",
     "options": "reset_option",
     "rates": "rate",
+    "tradeoffs": "tradeoff",
     "units": "unit",
 }
 """Keywords that take a dict, and the flag that is repeated for each of its entries."""
