@@ -8,7 +8,6 @@ from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.reading import read_demos
 from apprentice.demos.writing import write_demos
 from apprentice.estimation.model import from_demos
-from apprentice.estimation.public import estimate
 from apprentice.gym.base import TabularEnv
 from apprentice.gym.checker import check
 from apprentice.gym.exploration import explore
@@ -17,6 +16,7 @@ from apprentice.gym.stepping import rollout
 from apprentice.inference.infer import infer
 from apprentice.inference.inference import Inference
 from apprentice.learning import methods
+from apprentice.learning.estimate import estimate
 from apprentice.learning.evaluate import evaluate
 from apprentice.learning.learn import learn
 from apprentice.learning.validation import validate

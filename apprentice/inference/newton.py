@@ -43,6 +43,11 @@ def precision_of(prior: Vector | None, size: int) -> Matrix:
     return np.zeros((size, size)) if prior is None else np.diag(prior**-2.0)
 
 
+def free_directions(point: Point, prior: Vector | None, metric: Vector) -> Matrix:
+    """With no prior they avoid the flat ones, to find the smallest of equally likely weights."""
+    return basis_beside(point.geometry.flat, metric) if prior is None else np.diag(prior)
+
+
 def curvature_along(basis: Matrix, point: Point, counts: Matrix, precision: Matrix) -> Matrix:
     """−∇² of the log posterior. Where that is not concave, Fisher's information stands in."""
     curvature: Matrix = basis.T @ (point.curvature(counts) + precision) @ basis
@@ -62,15 +67,13 @@ def inverse(matrix: Matrix) -> Matrix:
 
 def _maximise(point: Point, counts: Matrix, prior: Vector | None, tol: float) -> Optimum:
     precision = precision_of(prior, len(point.weights))
-    # Steps keep clear of the flat directions, so of equally likely weights the smallest is found.
-    metric = point.geometry.scale if prior is None else 1 / prior
+    metric = point.geometry.scale
 
     def height(point: Point) -> float:
         return point.log_likelihood(counts) - float(point.weights @ precision @ point.weights) / 2
 
     for _ in range(MAX_STEPS):
-        scale, flat = point.geometry
-        basis = basis_beside(flat, metric)
+        scale, basis = point.geometry.scale, free_directions(point, prior, metric)
         gradient = point.gradient(counts) - precision @ point.weights
         curvature = curvature_along(basis, point, counts, precision)
         step = basis @ inverse(curvature) @ basis.T @ gradient

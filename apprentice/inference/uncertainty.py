@@ -7,8 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.inference.newton import Optimum, curvature_along, inverse, precision_of
-from apprentice.solvers.derivatives import basis_beside
+from apprentice.inference.newton import (
+    Optimum,
+    curvature_along,
+    free_directions,
+    inverse,
+    precision_of,
+)
 
 FEW_EPISODES = 10
 """The spread of fewer episodes than this is too rough to be trusted alone."""
@@ -27,8 +32,7 @@ def uncertainty(optimum: Optimum, episode: Indices) -> Uncertainty:
     """
     point, prior = optimum.point, optimum.prior
     likelihood, n = point.likelihood, len(point.weights)
-    scale, flat = point.geometry
-    basis = basis_beside(flat, scale) if prior is None else np.diag(prior)
+    basis = free_directions(point, prior, point.geometry.scale)
     curvature = curvature_along(basis, point, likelihood.counts, precision_of(prior, n))
     variances, axes = np.linalg.eigh(inverse(curvature))
     root = basis @ axes * np.sqrt(np.maximum(variances, 0))  # H⁻¹ = root rootᵀ

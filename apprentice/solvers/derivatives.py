@@ -87,7 +87,7 @@ class Geometry(NamedTuple):
 
     @classmethod
     def of(cls, advantages: Iterable[Advantage], pairs: Mask) -> "Geometry":
-        """From the choices among these pairs alone."""
+        """`flat` is for the choices among these pairs alone."""
         count = max(int(pairs.sum()), 1)
         row = np.arange(pairs.sum()) % MOST_ROWS
         factors = np.random.default_rng(0).uniform(0.5, 1.5, len(row)) / np.sqrt(count)
@@ -95,7 +95,8 @@ class Geometry(NamedTuple):
         for table, size in advantages:
             sizes.append(size or 1.0)
             entries = table[pairs] / sizes[-1]
-            scale = float(np.sqrt((entries**2).sum() / count))
+            # A weight that matters little here, but much elsewhere, soon matters here too.
+            scale = np.sqrt(max((entries**2).sum() / count, (table**2).mean() / sizes[-1] ** 2))
             scales.append(sizes[-1] * (scale if scale > FLAT else 1))
             columns.append(np.bincount(row, entries * factors, minlength=1))
         triangle = np.linalg.qr(np.column_stack(columns), mode="r")

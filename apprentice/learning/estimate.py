@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 from apprentice.arrays import Matrix, Vector
 from apprentice.demos.reading import read_demos
-from apprentice.estimation import estimate as estimators
 from apprentice.estimation.expert import Expert
-from apprentice.estimation.steps import locate
+from apprentice.learning.experts import Experts
 from apprentice.mdp.model import MDP
 
 
@@ -29,9 +28,7 @@ def estimate(mdp: MDP, demos: Any, *, estimator: str = "model") -> ExpertEstimat
     """
     if not isinstance(mdp, MDP):
         raise TypeError(f"`estimate` needs a model, not {type(mdp).__name__}.")
-    if (estimator := str(estimator).lower()) not in estimators.ESTIMATORS:
-        names = " or ".join(estimators.ESTIMATORS)
-        raise ValueError(f"There is no estimator {estimator!r}. Give {names}.")
-    steps = locate(mdp, read_demos(demos))
-    found = estimators.estimate(steps, estimator)
-    return ExpertEstimate(found.mean, Expert.of(steps, found).error, found.scores)
+    (sample,) = Experts.of(mdp, read_demos(demos), None, None, estimator).samples
+    assert sample is not None
+    expert = Expert.of(sample.steps, sample.estimate)
+    return ExpertEstimate(expert.mean, expert.error, sample.estimate.scores)
