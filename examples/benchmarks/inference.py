@@ -3,13 +3,13 @@
     python examples/benchmarks/inference.py
 
 It needs `pip install econirl`, and an otherwise idle machine. Each time is a median of three, after
-a run that compiles. `infer` includes its five held-out fits, which econirl does not make.
+a run that compiles. `infer` includes its errors and five held-out fits. econirl finds only the
+weights, by its Newton solver, since its default solver and its errors take minutes at this γ.
 """
 
 import runpy
 import statistics
 import time
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +33,8 @@ def timed(job):
 
 def bus_engines():
     from econirl.core.reward_spec import RewardSpec
-    from econirl.estimators import NFXP
+    from econirl.core.types import DDCProblem, TrajectoryPanel
+    from econirl.estimation.nfxp import NFXPEstimator
 
     mdp, table = buses["model"](), buses["table"]()
     columns = {"state": "mileage_bin", "action": "replaced"}
@@ -41,15 +42,16 @@ def bus_engines():
     reward = RewardSpec.state_action_dependent(mdp.feature_array(), names=list(mdp.feature_names))
 
     def peer():
-        with warnings.catch_warnings(action="ignore"):
-            model = NFXP(n_states=mdp.n_states, discount=mdp.discount, utility=reward)
-            return model.fit(table, **columns, id="bus_id", transitions=moves)
+        panel = TrajectoryPanel.from_dataframe(table, **columns, id="bus_id")
+        problem = DDCProblem(mdp.n_states, mdp.n_actions, mdp.discount)
+        estimator = NFXPEstimator(inner_solver="nk", inner_tol=1e-9, compute_hessian=False)
+        return estimator.estimate(panel, reward.to_linear_utility(), problem, moves).parameters
 
     ours, fit = timed(
         lambda: ap.infer(mdp, ap.read_demos(table, columns={**columns, "episode": "bus_id"}))
     )
-    theirs, model = timed(peer)
-    assert np.allclose(fit.weights, model.coef_, rtol=0.01), (fit.weights, model.coef_)
+    theirs, weights = timed(peer)
+    assert np.allclose(fit.weights, weights, rtol=0.001), (fit.weights, weights)
     rival = f"econirl's NFXP {theirs:.3g} s"
     return "infer, Rust's buses", f"{ours:.3g} s", rival, f"{theirs / ours:.0f}× faster"
 
