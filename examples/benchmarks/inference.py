@@ -4,7 +4,7 @@
 
 It needs `pip install econirl`, and an otherwise idle machine. Each time is a median of three, after
 a run that compiles. `infer` includes its errors and five held-out fits. econirl finds only the
-weights, by its Newton solver, since its default solver and its errors take minutes at this γ.
+weights, by its Newton solver, since its defaults are far slower at this γ.
 """
 
 import runpy
