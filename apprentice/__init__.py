@@ -33,7 +33,8 @@ from apprentice.report.export import write_policy
 from apprentice.report.graph import to_networkx
 from apprentice.report.page import write_report
 from apprentice.results.result import Result
-from apprentice.solvers.planning import plan
+from apprentice.solvers.evaluation import occupancy
+from apprentice.solvers.optimal import plan, q_values
 from apprentice.tasks.fit import fit, performance
 from apprentice.tasks.roads import Roads
 
@@ -62,9 +63,11 @@ __all__ = [
     "learn",
     "load",
     "methods",
+    "occupancy",
     "performance",
     "plan",
     "plot",
+    "q_values",
     "read_choices",
     "read_demos",
     "regret",

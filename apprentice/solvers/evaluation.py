@@ -30,7 +30,12 @@ def evaluate(mdp: MDP, policy: PolicyLike) -> Vector:
 
 
 def occupancy(mdp: MDP, policy: PolicyLike) -> Matrix:
-    """Discounted visits to each pair, as (S, A)."""
+    """Discounted visits to each pair, x(s, a) = E[Σ γᵗ 1{sₜ = s, aₜ = a}], as (S, A).
+
+    Args:
+        mdp: the model. With a horizon, the visits are summed over its steps.
+        policy: in any form that `as_policy` takes. With a discount of 1, it must be sure to end.
+    """
     mixture = as_mixture(mdp, policy)
     pairs = np.zeros(mdp.allowed.shape)
     for member, weight in zip(mixture.members, mixture.weights, strict=True):

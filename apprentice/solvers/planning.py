@@ -1,7 +1,6 @@
 """The planners, and the choice of one for a model."""
 
 import math
-import warnings
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from apprentice.arrays import Matrix, Vector
 from apprentice.mdp import graph
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic
-from apprentice.named import Named
 from apprentice.solvers.band import is_corridor
 from apprentice.solvers.bellman import MAX_BACKUPS, ROUNDING, Backup, Bellman, Plan, Planner
 from apprentice.solvers.linear import LinearSolver
@@ -25,24 +23,6 @@ LONG = 1e7
 """An episode that can last more steps than this is as good as endless."""
 ROUGH = 0.2
 """The share of the residual that a rough evaluation leaves."""
-
-
-def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic:
-    """A policy whose value for the reward `weights`·φ is within `tol` of the best, in every state.
-
-    By default, `tol` is as small as rounding allows.
-    """
-    check_tolerance(tol)
-    reward = mdp.reward(mdp.per_feature(weights, "weights"))
-    found = planner_for(mdp).solve(reward, tol or 0.0)
-    if tol is not None and found.error > tol:
-        warnings.warn(
-            f"Rounding stopped the planner within {found.error:.3g} of the best value, short of "
-            f"tol = {tol:.3g}. Loosen {parameter('tol')}, or scale the weights down.",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return found.policy
 
 
 def planner_for(mdp: MDP, solver: LinearSolver | None = None) -> Planner:

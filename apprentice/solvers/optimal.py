@@ -1,0 +1,94 @@
+"""The best policy and its Q, for one weighting of the features."""
+
+import math
+import warnings
+from numbers import Real
+from typing import overload
+
+import numpy as np
+
+from apprentice.arrays import Matrix
+from apprentice.mdp.model import MDP
+from apprentice.mdp.policies import Deterministic, Member, Randomised
+from apprentice.named import Named
+from apprentice.solvers.bellman import q_table
+from apprentice.solvers.planning import check_tolerance, planner_for
+from apprentice.solvers.soft import SoftPlanner
+from apprentice.solvers.values import policy_values
+from apprentice.wording import parameter
+
+
+@overload
+def plan(mdp: MDP, weights: Named, *, tol: float | None = None) -> Deterministic: ...
+@overload
+def plan(
+    mdp: MDP, weights: Named, *, tol: float | None = None, temperature: float | None
+) -> Member: ...
+def plan(
+    mdp: MDP, weights: Named, *, tol: float | None = None, temperature: float | None = None
+) -> Member:
+    """The best policy for the reward `weights`·φ.
+
+    Args:
+        mdp: the model. With a discount of 1 and no horizon, only policies that end count.
+        weights: a number for each feature, in order or by name.
+        tol: how far below the best the value may be, in any state. By default, rounding sets it.
+        temperature: if above 0, the policy is soft-optimal, with π(a | s) ∝ exp(Q(s, a) / T) for
+            the Q of `q_values`. Otherwise it is deterministic.
+    """
+    check_tolerance(tol)
+    reward = _reward(mdp, weights, temperature)
+    if temperature:
+        tables = SoftPlanner(mdp).table(reward / temperature).transpose(0, 2, 1)
+        return Randomised(tables if mdp.horizon else tables[0], mdp.states, mdp.actions)
+    found = planner_for(mdp).solve(reward, tol or 0.0)
+    if tol is not None and found.error > tol:
+        warnings.warn(
+            f"Rounding stopped the planner within {found.error:.3g} of the best value, short of "
+            f"tol = {tol:.3g}. Loosen {parameter('tol')}, or scale the weights down.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return found.policy
+
+
+def q_values(mdp: MDP, weights: Named, *, temperature: float | None = None) -> Matrix:
+    """The optimal Q = r + γPV for the reward `weights`·φ, as (S, A), with −∞ on forbidden pairs.
+
+    Args:
+        mdp: the model. With a horizon, this is the first step's Q. With a discount of 1, a free
+            loop can tie with the best action and never end, so take a policy from `plan`.
+        weights: a number for each feature, in order or by name.
+        temperature: if above 0, V is the soft maximum T ln Σₐ exp(Q / T), in place of maxₐ Q.
+    """
+    from scipy.special import logsumexp
+
+    reward = _reward(mdp, weights, temperature)
+    if mdp.horizon is not None:
+        values = np.zeros(mdp.n_states)
+        for _ in range(mdp.horizon - 1):
+            q = q_table(mdp, reward, values)
+            values = temperature * logsumexp(q / temperature, 1) if temperature else q.max(axis=1)
+    elif temperature:
+        soft = SoftPlanner(mdp)
+        soft.table(reward / temperature)
+        values = temperature * soft.values
+    else:
+        # The planner's own values may be off by a constant, which no choice depends on.
+        policy = planner_for(mdp).solve(reward, 0.0).policy
+        values = policy_values(mdp, policy, reward)
+    return q_table(mdp, reward, values)
+
+
+def _reward(mdp: MDP, weights: Named, temperature: float | None) -> Matrix:
+    if not isinstance(mdp, MDP):
+        raise TypeError(
+            f"Planning needs a model, not {type(mdp).__name__}. Make one with ap.from_gym(env, …)."
+        )
+    if temperature is not None and not (
+        isinstance(temperature, Real) and 0 <= temperature < math.inf
+    ):
+        raise ValueError(
+            f"{parameter('temperature')} must be a number from 0 up, not {temperature!r}."
+        )
+    return mdp.reward(mdp.per_feature(weights, "weights"))
