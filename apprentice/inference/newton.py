@@ -10,7 +10,7 @@ from apprentice.solvers.derivatives import basis_beside
 
 MAX_STEPS = 100
 MAX_HALVINGS = 30
-TOLERANCE = 1e-9
+TOLERANCE = 1e-12
 """Of Newton's decrement, which is the squared distance from the optimum in standard errors."""
 NEAR = 1e-5
 """Below this decrement the gain from a step may be lost in rounding, so it is not checked."""
@@ -67,7 +67,7 @@ def inverse(matrix: Matrix) -> Matrix:
 
 def _maximise(point: Point, counts: Matrix, prior: Vector | None, tol: float) -> Optimum:
     precision = precision_of(prior, len(point.weights))
-    metric = point.geometry.scale
+    metric, decrement = point.geometry.scale, np.inf
 
     def height(point: Point) -> float:
         return point.log_likelihood(counts) - float(point.weights @ precision @ point.weights) / 2
@@ -79,7 +79,8 @@ def _maximise(point: Point, counts: Matrix, prior: Vector | None, tol: float) ->
         step = basis @ inverse(curvature) @ basis.T @ gradient
         # Near a maximum the steps vanish. Where ℓ only levels off, they keep their length.
         moving = (abs(step) > 0.01 * (abs(point.weights) + 1 / scale)) & (prior is None)
-        if (decrement := float(gradient @ step)) <= tol:
+        before, decrement = decrement, float(gradient @ step)
+        if decrement <= tol or before <= decrement < NEAR:  # or rounding has the last word
             return Optimum(point, prior, moving, True)
 
         longest = LONGEST + abs(point.weights * scale).max()

@@ -127,5 +127,5 @@ def test_the_features_have_one_shape():
     by_state = np.repeat(table[:, :1], 3, axis=1)
     given = [(table, table), (table[:, 0], by_state), (sparse.csr_array(table[:, 0]), by_state)]
     for features, expected in given:
-        mdp = ap.from_arrays(transitions, features, start, discount=0.9)
+        mdp = ap.from_arrays(transitions, features, start, discount=0.9, feature_names=list("abc"))
         assert np.array_equal(mdp.feature_array(), expected)
