@@ -11,7 +11,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import apprentice as ap
-from apprentice.solvers.evaluation import occupancy
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--out", type=Path, default=Path("output/bus_engines"))
@@ -30,7 +29,7 @@ for label, driven in (("as driven", 1), ("driven 20% more", 1.2)):
     world = buses.model(driven=driven)
     policy = fit.policy(world)
     # At this discount, shares of the visits are all but the long-run frequencies.
-    visits = occupancy(world, policy)
+    visits = ap.occupancy(world, policy)
     replaced = visits[:, buses.REPLACE] / visits.sum()
     yearly.append(100 * 12 * replaced.sum())
     print(

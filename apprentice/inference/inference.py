@@ -9,7 +9,7 @@ from apprentice.inference.notes import notes
 from apprentice.inference.text import text
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Policy
-from apprentice.solvers.soft import SoftPlanner
+from apprentice.solvers.optimal import plan
 from apprentice.stored import Store
 
 KIND = "inference"
@@ -42,7 +42,7 @@ class Inference(Findings):
                 f"{list(self.feature_names)}. Build it with the same features."
             )
         weights = self.weights[[self.feature_names.index(name) for name in mdp.feature_names]]
-        return SoftPlanner(mdp).solve(mdp.reward(weights)).policy
+        return plan(mdp, weights, temperature=1)
 
     def save(self, path: archive.File) -> None:
         """Write one file, which `ap.load` opens."""
