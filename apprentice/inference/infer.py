@@ -43,7 +43,7 @@ def infer(mdp: MDP, demos: Any, *, prior: Named | None = None) -> Inference:
     optimum = fit(Point(likelihood, np.zeros(mdp.n_features)), likelihood.counts, deviations)
     point, counts = optimum.point, likelihood.counts
     covariance, degrees_of_freedom = uncertainty(optimum, steps.episode)
-    time, state = counts.any(axis=1).nonzero()
+    time, state = np.nonzero(counts.any(axis=1))
     found = Inference(
         feature_names=mdp.feature_names,
         weights=point.weights,
@@ -55,7 +55,7 @@ def infer(mdp: MDP, demos: Any, *, prior: Named | None = None) -> Inference:
         unbounded=optimum.unbounded,
         prior=deviations,
         converged=optimum.converged,
-        untried=None if mdp.untried is None else float(mdp.untried.any(axis=1)[steps.state].mean()),
+        untried=None if mdp.untried is None else float(mdp.untried[steps.state].max(1).mean()),
         episodes=len(steps.last),
         action_names=tuple(str(key(action)) for action in mdp.actions),
         observed=counts[time, :, state],

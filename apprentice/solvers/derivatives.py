@@ -118,7 +118,7 @@ def flat_notes(flat: Matrix, names: Sequence[str], most: int = 3) -> list[str]:
     """A sentence for each flat direction."""
     notes = []
     for direction in flat[:most]:
-        (involved,) = np.nonzero(direction)
+        involved = np.flatnonzero(direction).tolist()
         if len(involved) == 1:
             name = escaped(names[involved[0]])
             notes.append(f"The weight of {name} is not identified: no choice changes it.")

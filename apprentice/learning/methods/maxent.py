@@ -10,8 +10,8 @@ import numpy as np
 from apprentice.arrays import Matrix, Vector
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
+from apprentice.mdp.graph import reachable
 from apprentice.mdp.policies import Mixture
-from apprentice.mdp.validation import reachable
 from apprentice.named import Named, deviations_of
 from apprentice.solvers.derivatives import (
     Differentiator,
