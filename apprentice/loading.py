@@ -6,8 +6,10 @@ from typing import Any
 from apprentice import archive
 from apprentice.choices import online, rule
 from apprentice.inference import inference
+from apprentice.learning.details import details
 from apprentice.results import file
 from apprentice.results.result import Result
+from apprentice.wording import parameter
 
 
 def load(path: archive.File, *, state: Callable[[Any], Any] | None = None) -> Any:
@@ -16,14 +18,18 @@ def load(path: archive.File, *, state: Callable[[Any], Any] | None = None) -> An
     If the result's model was built with a `state` function, its policies need that function again.
     """
     if state is not None and not callable(state):
-        raise TypeError(f"`state` must be a function of an observation, not {state!r}.")
+        raise TypeError(
+            f"{parameter('state')} must be a function of an observation, not {state!r}."
+        )
     readers: dict[str, archive.Reader[Any]] = {
-        file.KIND: lambda data, arrays: Result(*file.read(data, arrays, state)),
+        file.KIND: lambda data, arrays: Result(*file.read(data, arrays, state, details)),
         rule.KIND: rule.read_rule,
         inference.KIND: inference.read_inference,
         online.KIND: online.read_learner,
     }
     loaded = archive.read(path, readers)
     if state is not None and not (isinstance(loaded, Result) and loaded.policy.states.observe):
-        raise ValueError(f"What {path} holds was not built with a state function. Drop state=.")
+        raise ValueError(
+            f"What {path} holds was not built with a state function. Drop {parameter('state')}."
+        )
     return loaded

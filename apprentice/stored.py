@@ -72,7 +72,9 @@ class Store:
     sizes: dict[str, int] = dataclasses.field(default_factory=dict)
 
     def put(self, folder: str, value: Any, skip: Collection[str] = ()) -> None:
-        """Keep each field of a dataclass. The folder "" is the archive's top level."""
+        """Keep each field of a dataclass, or nothing for None. The folder "" is the top level."""
+        if value is None:
+            return
         for field, kind, stored in _fields(type(value), skip):
             content, name = getattr(value, field.name), _path(folder, field.name)
             if dataclasses.is_dataclass(kind):

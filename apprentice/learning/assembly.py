@@ -16,6 +16,7 @@ from apprentice.results.comparison import Comparison
 from apprentice.results.lazy import Lazy
 from apprentice.results.result import Result
 from apprentice.results.run import Run
+from apprentice.results.source import Source
 
 
 def assemble(
@@ -30,9 +31,8 @@ def assemble(
     comparison = Comparison(mdp.feature_names, criterion, run, evidence)
     steps = pooled(samples)
     curve = Lazy(change_curve, mdp, samples, criterion)
-    return Result(
-        policy, comparison, details(mdp, policy, comparison, steps, curve), origin_of(mdp)
-    )
+    pictures = details(mdp, policy, comparison, steps, curve, Source.if_smaller(mdp, steps))
+    return Result(policy, comparison, pictures, origin_of(mdp))
 
 
 def origin_of(mdp: MDP) -> dict[str, Any]:

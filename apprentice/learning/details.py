@@ -17,6 +17,7 @@ from apprentice.results.changes import Changes
 from apprentice.results.comparison import Comparison
 from apprentice.results.details import ChangeCurve, Departures, Details, Members
 from apprentice.results.lazy import Lazy
+from apprentice.results.source import Source
 from apprentice.solvers.evaluation import Evaluator, stationary
 
 MOST_MEMBERS = 8
@@ -29,6 +30,7 @@ def details(
     comparison: Comparison,
     steps: Steps | None,
     curve: Lazy[ChangeCurve | None],
+    source: Source | None = None,
 ) -> Details:
     """`steps` are the recorded steps that the pictures set beside the policy, if there are any."""
     table = Lazy(_stationary, mdp, policy)
@@ -40,10 +42,11 @@ def details(
         curve,
         Lazy(members, mdp, policy, comparison.run.apprentice),
         Lazy(_departures, steps, table),
-        Lazy(maps, mdp, table, steps),
+        Lazy(maps, mdp, policy, table, steps),
         Lazy(pairs, mdp, comparison),
         Frontiers(mdp, comparison),
         mdp.outcomes.function if mdp.outcomes else partial(_looked_up, mdp),
+        source,
     )
 
 

@@ -12,16 +12,18 @@ from apprentice.estimation.steps import Steps
 from apprentice.labels import key
 from apprentice.learning.matrix import SMALL
 from apprentice.mdp.model import MDP
-from apprentice.mdp.policies import Randomised
+from apprentice.mdp.policies import Mixture, Randomised
 from apprentice.results.details import Maps, blocks, grid_shape
 from apprentice.results.lazy import Lazy
-from apprentice.solvers.evaluation import Evaluator
+from apprentice.solvers.evaluation import Evaluator, occupancy
 
 TOL = 1e-3
 """On a large grid, the most that the visits' errors add up to."""
 
 
-def maps(mdp: MDP, stationary: Lazy[Randomised], steps: Steps | None) -> Maps | None:
+def maps(
+    mdp: MDP, policy: Mixture, stationary: Lazy[Randomised], steps: Steps | None
+) -> Maps | None:
     """None unless the states are cells of a grid."""
     if (shape := grid_shape(mdp.origin)) is None or mdp.states.observe is not None:
         return None
@@ -34,10 +36,11 @@ def maps(mdp: MDP, stationary: Lazy[Randomised], steps: Steps | None) -> Maps | 
     def pool(per_state: NDArray[Any]) -> NDArray[Any]:
         return np.bincount(block, per_state[placed], math.prod(pooled)).reshape(pooled)
 
-    policy = stationary()
-    states = Evaluator(mdp).visits(policy, TOL if mdp.n_states > SMALL else 0)
-    flows = (states[..., None] * policy.probabilities).reshape(-1, *mdp.allowed.shape)
-    tables: list[NDArray[Any]] = [flows.sum(axis=0)]
+    if mdp.horizon is None:
+        flows = Evaluator(mdp).occupancy(stationary(), TOL if mdp.n_states > SMALL else 0)
+    else:  # the stationary policy has a table for each step
+        flows = occupancy(mdp, policy)
+    tables: list[NDArray[Any]] = [flows]
     if steps is not None:
         recorded = np.bincount(steps.pair, steps.discounting().data, mdp.allowed.size)
         tables.append(recorded.reshape(mdp.allowed.shape) / len(steps.last))

@@ -33,7 +33,9 @@ class PolicyMatrix:
 
     def row(self, choice: Deterministic, tol: float = 0.0) -> Vector:
         tol = 0.0 if self.mdp.n_states <= SMALL else tol / self.greatest
-        return self.evaluator.expectations(choice, tol) / self.units
+        row = self.evaluator.expectations(choice, tol) / self.units
+        choice.pack()
+        return row
 
     def bounds(self) -> tuple[Vector, Vector]:
         """The least and the greatest that an entry of each column can be. Loops may leave none."""

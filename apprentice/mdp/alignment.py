@@ -94,7 +94,11 @@ def _checked(mdp: MDP, policy: Member) -> Member:
             f"horizon is {mdp.horizon}. Build the model with horizon={policy.horizon}."
         )
     if not mdp.allowed.all():
-        used = policy.probabilities.reshape(-1, *mdp.allowed.shape).any(axis=0)
+        if isinstance(policy, Deterministic):
+            used = np.zeros(mdp.allowed.shape, dtype=bool)
+            used[np.arange(mdp.n_states), policy.choices] = True
+        else:
+            used = policy.probabilities.reshape(-1, *mdp.allowed.shape).any(axis=0)
         if (forbidden := used & ~mdp.allowed & reachable(mdp)[:, None]).any():
             advice = "Give forbidden actions probability 0."
             if is_undiscounted(mdp):

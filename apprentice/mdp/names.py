@@ -5,6 +5,7 @@ import inspect
 import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from apprentice.labels import Labels, key
@@ -83,9 +84,9 @@ class _Function:
 
     def __call__(self, value: Any, state: Any) -> str | None:
         arguments: tuple[Any, ...] = (value,)
-        if state is not None and takes(self.function, 2):
+        if state is not None and 2 in self._counts:
             arguments = value, state
-        elif takes(self.function, 2) and not takes(self.function, 1):
+        elif self._counts == {2}:
             return None
         try:
             name = self.function(*arguments)
@@ -93,6 +94,11 @@ class _Function:
             warnings.warn(f"Naming {key(value)!r} failed: {error!r}", stacklevel=1)
             return None
         return None if name is None else str(name)
+
+    @cached_property
+    def _counts(self) -> set[int]:
+        """The numbers of arguments that it can be called with."""
+        return {count for count in (1, 2) if takes(self.function, count)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A function that cannot go to another process, such as a lambda, sends its answers."""

@@ -1,9 +1,11 @@
 """Policies: they take an environment's own observations and return its own actions."""
 
+import hashlib
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 NEGLIGIBLE = 1e-12
 """An action less likely than this has no row in a policy's table."""
 MAX_ROWS = 20_000_000
+LEAST_PACKED = 500_000
 
 Places = tuple[Indices, ...]
 """(states,), or (times, states) with a horizon."""
@@ -162,7 +165,29 @@ class Deterministic(Policy):
 
     def __init__(self, choices: Indices, states: Labels, actions: Labels) -> None:
         super().__init__(states, actions, len(choices) if choices.ndim == 2 else None)
-        self.choices: Indices = choices.astype(np.min_scalar_type(len(actions)))
+        self.choices = choices.astype(np.min_scalar_type(len(actions)))
+
+    def pack(self) -> None:
+        """Until `choices` is next read, hold only where each step differs from the one before.
+
+        A search keeps every policy that it meets, and over a long horizon they would fill memory.
+        """
+        if self.horizon is not None and self.choices.size >= LEAST_PACKED:
+            choices = self.choices
+            places = np.flatnonzero(choices[1:] != choices[:-1])
+            if places.nbytes < choices.nbytes / 2:
+                self._packed = len(choices), choices[0].copy(), places, choices[1:].ravel()[places]
+                del self.choices
+
+    @cached_property
+    def choices(self) -> Indices:
+        horizon, first, places, actions = self._packed
+        table = np.tile(first, (horizon, 1))
+        times, states = np.divmod(places, len(first))
+        for time, (begin, end) in enumerate(pairwise(times.searchsorted(np.arange(horizon))), 1):
+            table[time] = table[time - 1]
+            table[time, states[begin:end]] = actions[begin:end]
+        return table
 
     @property
     def probabilities(self) -> NDArray[np.float64]:
@@ -224,7 +249,7 @@ class Mixture(Policy):
         merged: dict[bytes, tuple[Deterministic, float]] = {}
         for policy, weight in zip(policies, weights, strict=True):
             if weight > 0:
-                table = policy.choices.tobytes()
+                table = hashlib.sha256(np.ascontiguousarray(policy.choices)).digest()
                 merged[table] = policy, weight + merged.get(table, (policy, 0.0))[1]
         members, shares = zip(*sorted(merged.values(), key=lambda pair: -pair[1]), strict=True)
         return cls(members, np.array(shares) / sum(shares))

@@ -12,6 +12,7 @@ from apprentice.mdp.features import FeatureFunction
 from apprentice.mdp.policies import Randomised
 from apprentice.results.changes import Changes
 from apprentice.results.lazy import Lazy
+from apprentice.results.source import Source
 from apprentice.stored import Stored
 
 MAX_SIDE = 128
@@ -98,6 +99,8 @@ class Details:
     """None for a pair that a file left out."""
     features: FeatureFunction | None = None
     """What scores a real step. A file cannot hold it."""
+    source: Source | None = None
+    """If there is one, a file holds it in place of the parts that follow from it."""
 
 
 def grid_shape(origin: Mapping[str, Any]) -> tuple[int, int] | None:

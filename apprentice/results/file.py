@@ -1,7 +1,8 @@
 """A result's parts in a file, and back. docs/formats.md describes each."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from apprentice import archive
@@ -26,10 +27,14 @@ from apprentice.results.evidence import Evidence, FeatureFacts, Log, ModelFacts,
 from apprentice.results.lazy import Lazy
 from apprentice.results.run import Run
 from apprentice.results.saved_labels import pack, unpack
+from apprentice.results.saved_words import Entry, with_words, words_in_states, words_of
+from apprentice.results.source import Source
 from apprentice.stored import Store, Stored, as_json, require
 
 KIND = "result"
 REACHED = "policy/reached"
+MOST_NAMED = 20_000
+"""With up to this many pairs, a file has the words for every state."""
 T = TypeVar("T")
 Parts = tuple[Mixture, Comparison, Details, dict[str, Any]]
 
@@ -56,9 +61,6 @@ def write(
     for i, member in enumerate(policy.members):
         table = member.choices if isinstance(member, Deterministic) else member.probabilities
         store.arrays[f"members/{i}"] = table
-    store.arrays["policy/stationary"] = details.stationary().probabilities
-    if (reached := details.reached()) is not None:
-        store.arrays[REACHED] = reached
 
     evidence = comparison.evidence
     parts = {
@@ -66,26 +68,53 @@ def write(
         "model": evidence.model,
         "limit": evidence.limit,
         "measured": comparison.measured,
-        "policy": details.members(),
-        "changes": details.changes(),
         "change_curve": None if comparison.run.changed is None else details.change_curve(),
-        "departures": details.departures(),
         "maps": details.maps(),
     } | {_log_folder(i): log for i, log in enumerate(evidence.logs)}
     for folder, part in parts.items():
-        if part is not None:
-            store.put(folder, part)
+        store.put(folder, part)
+    if details.source is None:
+        _put_details(store, details)
+    else:
+        details.source.put(store)
+    store.data["words"] = _words(policy.states, policy.actions, details)
+    archive.write(path, KIND, store.data, store.arrays)
+
+
+def _put_details(store: Store, details: Details) -> None:
+    store.arrays["policy/stationary"] = details.stationary().probabilities
+    if (reached := details.reached()) is not None:
+        store.arrays[REACHED] = reached
+    store.put("policy", details.members())
+    store.put("changes", details.changes())
+    store.put("departures", details.departures())
     for i, pair in enumerate(details.pairs()):
         if curve := details.frontier(pair):
             store.arrays[f"frontiers/{i}"] = curve.points
             if curve.rows is not None:
                 store.arrays[f"frontiers/{i}/rows"] = curve.rows
             store.data["frontiers"].append({"features": pair, "gap": curve.gap})
-    archive.write(path, KIND, store.data, store.arrays)
 
 
-def read(data: dict[str, Any], arrays: archive.Arrays, state: Callable[[Any], Any] | None) -> Parts:
-    """What `write` was given, with every field checked before it is used."""
+def _words(states: Labels, actions: Labels, details: Details) -> dict[str, list[Entry]]:
+    """In a large model, only for the states that a picture will name."""
+    named: Sequence[int] = range(len(states))
+    if details.source is None and len(states) * len(actions) > MOST_NAMED:
+        departures = details.departures()
+        named = departures.states.tolist() if departures else []
+    return {
+        "states": words_of(states, named),
+        "actions": words_of(actions, range(len(actions))) + words_in_states(actions, states, named),
+    }
+
+
+def read(
+    data: dict[str, Any],
+    arrays: archive.Arrays,
+    state: Callable[[Any], Any] | None,
+    work_out: Callable[..., Details],
+) -> Parts:
+    """What `write` was given, with every field checked. `work_out` gives a source's details."""
     names, origin = tuple(data["features"]), dict(data["origin"])
     require(0 < len(names) == len({name for name in names if isinstance(name, str)}), "features")
     require({"env", "kwargs", "max_episode_steps"} <= origin.keys(), "origin")
@@ -93,30 +122,48 @@ def read(data: dict[str, Any], arrays: archive.Arrays, state: Callable[[Any], An
     require(origin["horizon"] is None or type(origin["horizon"]) is int, "horizon")
     states = unpack(data["states"], "state", (state or _lost) if data["state_function"] else None)
     actions = unpack(data["actions"], "action")
+    if words := data.get("words"):
+        states = with_words(states, states, words["states"])
+        actions = with_words(actions, states, words["actions"])
     sizes = {"features": len(names), "states": len(states), "actions": len(actions)}
     store = Store(data, dict(arrays), sizes)
     if "targets" not in arrays:
         _upgrade(store)
 
-    policy, stationary = _policies(store, states, actions, origin["horizon"])
+    policy = _mixture(store, states, actions, origin["horizon"])
     sizes |= {"members": len(policy.members), "experts": len(store.arrays["targets"])}
     if shape := grid_shape(origin):
         sizes["rows"], sizes["columns"] = blocks(shape)[1]
+    comparison = _comparison(store, names)
+    curve = Lazy.of(_optional(store, "change_curve", ChangeCurve))
+    if store.has("source"):
+        source = Source.get(store, names, policy, origin)
+        details = work_out(source.mdp, policy, comparison, source.steps, curve, source)
+    else:
+        details = _get_details(store, policy, origin["horizon"], curve)
+    maps = Lazy.of(_optional(store, "maps", Maps) if shape else None)
+    return policy, comparison, replace(details, maps=maps, features=None), origin
+
+
+def _get_details(
+    store: Store, policy: Mixture, horizon: int | None, curve: Lazy[ChangeCurve | None]
+) -> Details:
+    stationary = _randomised(store, "policy/stationary", policy.states, policy.actions, horizon)
+    reached = None
+    if REACHED in store.arrays:
+        reached = store.array(REACHED, Stored("states", holds="flags"))
     frontiers = _frontiers(store)
-    details = Details(
-        Lazy.of(stationary),
-        Lazy.of(
-            store.array(REACHED, Stored("states", holds="flags")) if REACHED in arrays else None
-        ),
-        Lazy.of(_optional(store, "changes", Changes)),
-        Lazy.of(_optional(store, "change_curve", ChangeCurve)),
-        Lazy.of(store.get("policy", Members)),
-        Lazy.of(_optional(store, "departures", Departures)),
-        Lazy.of(_optional(store, "maps", Maps) if shape else None),
-        Lazy.of(list(frontiers)),
-        frontiers.get,
+    return Details(
+        stationary=Lazy.of(stationary),
+        reached=Lazy.of(reached),
+        changes=Lazy.of(_optional(store, "changes", Changes)),
+        change_curve=curve,
+        members=Lazy.of(store.get("policy", Members)),
+        departures=Lazy.of(_optional(store, "departures", Departures)),
+        maps=Lazy.of(None),
+        pairs=Lazy.of(list(frontiers)),
+        frontier=frontiers.get,
     )
-    return policy, _comparison(store, names), details, origin
 
 
 def _upgrade(store: Store) -> None:
@@ -141,27 +188,29 @@ def _comparison(store: Store, names: tuple[str, ...]) -> Comparison:
     return Comparison(names, store.get("", Criterion), run, Lazy.of(evidence), measured)
 
 
-def _policies(
-    store: Store, states: Labels, actions: Labels, horizon: int | None
-) -> tuple[Mixture, Randomised]:
-    def places(name: str, axes: int) -> tuple[str | int, ...]:
-        """In a model with a horizon, a policy may still ignore the time."""
-        return (horizon, "states") if horizon and store.arrays[name].ndim > axes else ("states",)
-
-    def randomised(name: str) -> Randomised:
-        table = store.array(name, Stored(*places(name, 2), "actions", holds="probabilities"))
-        return Randomised(table, states, actions)
-
+def _mixture(store: Store, states: Labels, actions: Labels, horizon: int | None) -> Mixture:
     def member(name: str) -> Member:
         if store.arrays[name].dtype.kind == "f":
-            return randomised(name)
-        choices = store.array(name, Stored(*places(name, 1), below="actions"))
-        return Deterministic(choices, states, actions)
+            return _randomised(store, name, states, actions, horizon)
+        shape = _places(horizon, store.arrays[name].ndim)
+        return Deterministic(store.array(name, Stored(*shape, below="actions")), states, actions)
 
     weights = store.array("policy/weights", Stored("members", holds="probabilities"))
     members = [member(f"members/{i}") for i in range(len(weights))]
     require(len({member.horizon for member in members}) == 1, "members")
-    return Mixture(members, weights), randomised("policy/stationary")
+    return Mixture(members, weights)
+
+
+def _randomised(
+    store: Store, name: str, states: Labels, actions: Labels, horizon: int | None
+) -> Randomised:
+    shape = *_places(horizon, store.arrays[name].ndim - 1), "actions"
+    return Randomised(store.array(name, Stored(*shape, holds="probabilities")), states, actions)
+
+
+def _places(horizon: int | None, axes: int) -> tuple[str | int, ...]:
+    """In a model with a horizon, a policy may still ignore the time."""
+    return (horizon, "states") if horizon and axes > 1 else ("states",)
 
 
 def _frontiers(store: Store) -> dict[Pair, Frontier]:

@@ -39,7 +39,7 @@ def occupancy(mdp: MDP, policy: PolicyLike) -> Matrix:
     mixture = as_mixture(mdp, policy)
     pairs = np.zeros(mdp.allowed.shape)
     for member, weight in zip(mixture.members, mixture.weights, strict=True):
-        pairs += weight * _on_pairs(mdp, member, Evaluator(mdp).visits(member))
+        pairs += weight * Evaluator(mdp).occupancy(member)
     return pairs
 
 
@@ -49,12 +49,17 @@ def stationary(mdp: MDP, policy: Policy) -> Randomised:
     With a horizon, it depends on the time too.
     """
     mixture = as_mixture(mdp, policy)
-    flows = np.zeros(())
+    flows = np.zeros((mdp.horizon, *mdp.allowed.shape) if mdp.horizon else mdp.allowed.shape)
     for member, weight in zip(mixture.members, mixture.weights, strict=True):
         # The floor leaves the members' own average in the states that none of them visits.
-        visits = np.maximum(Evaluator(mdp).visits(member), 1e-200)
-        flows = flows + weight * visits[..., None] * member.probabilities
-    return Randomised(flows / flows.sum(axis=-1, keepdims=True), mdp.states, mdp.actions)
+        visits = weight * np.maximum(Evaluator(mdp).visits(member), 1e-200)
+        if isinstance(member, Deterministic):
+            firsts = np.arange(0, flows.size, mdp.n_actions).reshape(visits.shape)
+            flows.ravel()[firsts + member.choices] += visits
+        else:
+            flows += visits[..., None] * member.probabilities
+    flows /= flows.sum(axis=-1, keepdims=True)
+    return Randomised(flows, mdp.states, mdp.actions)
 
 
 class Evaluator:
@@ -70,10 +75,19 @@ class Evaluator:
 
     def expectations(self, policy: Member, tol: float = 0.0) -> Vector:
         """μ, with each entry within `tol` times the feature's greatest size on one step."""
-        mdp, visits = self.mdp, self.visits(policy, tol)
-        if mdp.features.shape[0] == mdp.n_states and visits.ndim == 1:
-            return total(mdp.features, visits)
-        return mdp.expectations(_on_pairs(mdp, policy, visits))
+        mdp = self.mdp
+        if mdp.features.shape[0] == mdp.n_states and mdp.horizon is None:
+            return total(mdp.features, self.visits(policy, tol))
+        return mdp.expectations(self.occupancy(policy, tol))
+
+    def occupancy(self, policy: Member, tol: float = 0.0) -> Matrix:
+        """Discounted visits to each pair, as (S, A)."""
+        mdp = self.mdp
+        if mdp.horizon is None or not isinstance(policy, Deterministic):
+            return _on_pairs(mdp, policy, self.visits(policy, tol))
+        flows, choices = np.zeros(mdp.allowed.size), np.atleast_2d(policy.choices)
+        kernels.forward(self.rows, choices, mdp.horizon, mdp.discount, mdp.start, flows)
+        return flows.reshape(mdp.allowed.shape)
 
     def visits(self, policy: Member, tol: float = 0.0) -> NDArray[np.float64]:
         """Discounted visits to each state: the x that solves x = d₀ + γ P_πᵀ x.

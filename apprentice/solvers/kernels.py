@@ -104,3 +104,24 @@ def push(rows: Rows, pairs: Indices, mass: Vector, arrivals: Vector) -> None:
         if mass[i]:
             for entry in range(indptr[pair], indptr[pair + 1]):
                 arrivals[indices[entry]] += mass[i] * data[entry]
+
+
+@Kernel
+def forward(
+    rows: Rows, choices: Indices, horizon: int, discount: float, start: Vector, flows: Vector
+) -> None:
+    """Add each pair's discounted visits to `flows`. `choices` is (H, S), or (1, S) for all time."""
+    indptr, indices, data = rows
+    n_actions = np.uint64(len(flows) // len(start))
+    now, following = np.empty(len(start)), start.copy()
+    for time in range(horizon):
+        chosen = choices[time % len(choices)]
+        for state in range(len(start)):
+            now[state], following[state] = following[state], 0.0
+        for state in range(np.uint64(len(start))):
+            mass = now[state]
+            if mass:
+                pair = np.uint64(state) * n_actions + np.uint64(chosen[state])
+                flows[pair] += mass
+                for entry in range(indptr[pair], indptr[pair + np.uint64(1)]):
+                    following[indices[entry]] += discount * mass * data[entry]

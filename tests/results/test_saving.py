@@ -143,7 +143,7 @@ def test_a_state_function_is_given_again(tmp_path):
     loaded, seen_or_not = reloaded(result, tmp_path, state=state), [*range(16), 999]
     assert actions(loaded.policy, seen_or_not) == actions(result.policy, seen_or_not)
     assert str(loaded) == str(result)
-    with pytest.raises(ValueError, match="Drop state="):
+    with pytest.raises(ValueError, match="Drop `state`"):
         ap.load(FIXTURE, state=state)
 
 
