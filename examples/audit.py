@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MODULES = ["recordings", "rollouts", "logs"]
+MODULES = ["recordings", "rollouts", "logs", "questions"]
 """Those in `situations/`, in the table's order."""
 MOST_FALSE, LEAST_COVERED = 0.05, 0.9
 WIN = re.compile(r"^Better than ", re.MULTILINE)
