@@ -2,7 +2,12 @@
 
 If E[Y] ≤ y, the wealth Π (1 − λ + λYⱼ/y) has mean at most 1 for any stake λ in [0, 1], and so has
 an average over stakes. By Markov's inequality it reaches 1/δ with probability at most δ. Large
-stakes win when Y varies little and small ones when it varies much, so the bound adapts.
+stakes win when Y varies little and small ones when it varies much, so the bound adapts
+(Waudby-Smith and Ramdas 2024, "Estimating means of bounded random variables by betting").
+
+The Yⱼ must be independent, but need not be alike: by the inequality of arithmetic and geometric
+means, it is enough that their means average at most y. If each occurs up to c times, the c-th root
+of the wealth stands in for it.
 """
 
 import math
@@ -11,69 +16,90 @@ import numpy as np
 
 from apprentice.arrays import Matrix, Vector
 
-STAKES = 1 / (1 + 3.0 ** np.arange(-2, 10))
-SHARES = 1 / np.arange(1, 13) / (1 / np.arange(1, 13)).sum()
+STAKES = 1 / (1 + 3.0 ** np.arange(-2, 10))[:, None]
+SHARES = 1 / np.arange(1, 13)[:, None] / (1 / np.arange(1, 13)).sum()
 """How the first unit of wealth is split among the stakes."""
 MAX_STEPS = 100
-MAX_GROWTH = 1e6
-"""No forecast goes beyond this many times the present number of episodes."""
+BATCH = 20_000
+"""Columns are taken together, up to this many entries."""
+MOST_SAMPLES = 1e9
+"""No forecast goes beyond this."""
+TYPICAL = 2_000
+"""A forecast reads the shape of a column from about this many of its rows."""
 
 
-def proven_means(samples: Matrix, risk: float) -> Vector:
+def proven_means(samples: Matrix, risk: float, copies: int = 1) -> Vector:
     """Bounds that all the columns' true means exceed, except with probability `risk`."""
-    goal = math.log(samples.shape[1] / risk)
-    return np.array([_proven_mean(np.ascontiguousarray(column), goal) for column in samples.T])
+    goal, means = math.log(samples.shape[1] / risk), samples.mean(axis=0)
+    (positive,) = np.nonzero(means > 0)
+    bounds, width = np.zeros_like(means), max(BATCH // len(samples), 1)
+    for first in range(0, len(positive), width):
+        some = positive[first : first + width]
+        bounds[some] = means[some] * _proven_share((samples[:, some] / means[some]).T, goal, copies)
+    return bounds
 
 
-def approximate_means(samples: Matrix, risk: float) -> Vector:
-    """The same by Student's t, which can fail on few or skewed samples."""
-    means: Vector = samples.mean(axis=0)
-    return means - half_widths(samples, risk / samples.shape[1])
+def samples_needed(samples: Matrix, means: Vector, risk: float, ill_luck: float = 0.0) -> float:
+    """How many samples like these would prove the columns' true means above `means`, or ∞.
+
+    Their mean is taken to fall short by `ill_luck` standard errors.
+    """
+    goal, needed = math.log(samples.shape[1] / risk), 1.0
+    for column, mean in zip(samples.T, means, strict=True):
+        if mean <= 0:
+            continue
+        shape = column[:: max(len(column) // TYPICAL, 1)]
+        shape = shape / shape.mean() if shape.any() else np.ones(1)
+        while True:
+            share = max(1 - ill_luck * shape.std() / math.sqrt(needed), 0)
+            ratios = shape * (share * column.mean() / mean)
+            growth = np.log1p(STAKES * (ratios - 1)).mean(axis=1, keepdims=True)
+            if _log_wealth(needed * growth)[0] >= goal:
+                break
+            if (needed := 1.1 * needed) > MOST_SAMPLES:
+                return math.inf
+    return needed
+
+
+def student(freedom: int, risk: float) -> float:
+    """The quantile of Student's t with `risk` above it. It is ∞ with no degrees of freedom."""
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(freedom, risk)) if freedom else math.inf
+
+
+def standard_errors(samples: Matrix) -> Vector:
+    """s/√m for each column, or ∞ for one sample."""
+    m, n = samples.shape
+    errors: Vector = samples.std(axis=0, ddof=1) / math.sqrt(m) if m > 1 else np.full(n, np.inf)
+    return errors
 
 
 def half_widths(samples: Matrix, risk: float) -> Vector:
-    """t·s/√m, with `risk` in one tail of t. It is ∞ for one sample."""
-    from scipy.special import stdtrit
-
-    m, n = samples.shape
-    if m == 1:
-        return np.full(n, np.inf)
-    widths: Vector = -stdtrit(m - 1, risk) * samples.std(axis=0, ddof=1) / math.sqrt(m)
-    return widths
+    """t·s/√m, with `risk` in one tail of t."""
+    return student(len(samples) - 1, risk) * standard_errors(samples)
 
 
-def samples_needed(samples: Matrix, means: Vector, risk: float) -> float:
-    """How many samples like these would prove the columns' true means above `means`, or ∞."""
-    goal, copies = math.log(samples.shape[1] / risk), 1.0
-    for column, mean in zip(samples.T, means, strict=True):
-        if mean > 0:
-            growth = np.log1p(np.outer(STAKES, column / mean - 1)).sum(axis=1)
-            while _log_wealth(copies * growth) < goal:
-                if (copies := 1.05 * copies) > MAX_GROWTH:
-                    return math.inf
-    return copies * len(samples)
+def _proven_share(rows: Matrix, goal: float, copies: int) -> Vector:
+    """For rows with mean 1, the y at which the log of the wealth is `goal`.
 
-
-def _proven_mean(sample: Vector, goal: float) -> float:
-    """The y at which the log of the wealth is `goal`, by Newton's method in u = log(mean/y).
-
-    The log of the wealth is convex and rising in u, so each step ends on the safe side.
+    This is Newton's method in u = −log y. The log of the wealth is convex and rising in u, so each
+    step ends on the safe side.
     """
-    if not (mean := float(sample.mean())) > 0:
-        return 0.0
-    u, staked = 0.0, np.outer(STAKES, sample / mean)
+    u, staked = np.zeros(len(rows)), STAKES[:, :, None] * rows
     for _ in range(MAX_STEPS):
-        won = staked * math.exp(u)
-        factors = won + (1 - STAKES[:, None])
-        logs = np.log(factors).sum(axis=1)
+        won = staked * np.exp(u)[:, None]
+        factors = won + (1 - STAKES[:, :, None])
+        logs = np.log(factors).sum(axis=2) / copies
         wealth = _log_wealth(logs)
-        slope = float((SHARES * np.exp(logs - wealth)) @ (won / factors).sum(axis=1))
-        step = (goal - wealth) / slope
-        u = min(u + step, 500.0)
-        if abs(step) < 1e-7:
+        slopes = SHARES * np.exp(logs - wealth) * (won / factors).sum(axis=2) / copies
+        before, u = u, np.minimum(u + (goal - wealth) / slopes.sum(axis=0), 500.0)
+        if abs(u - before).max() < 1e-7:
             break
-    return mean * math.exp(-u)
+    return np.exp(-u)
 
 
-def _log_wealth(logs: Vector) -> float:
-    return float(np.logaddexp.reduce(logs + np.log(SHARES)))
+def _log_wealth(logs: Matrix) -> Vector:
+    """From the log of each stake's wealth, with a row for each stake."""
+    wealth: Vector = np.logaddexp.reduce(logs + np.log(SHARES))
+    return wealth

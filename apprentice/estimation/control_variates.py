@@ -1,17 +1,18 @@
-"""Each episode's luck: how much better its start and its transitions fell than the model expects.
+"""A control variate for each episode: its luck, or how much better it fell than the model expects.
 
 For any V that does not depend on the episode,
 
     luck = V(s₀) − V(d₀) + Σ γᵗ (φₜ + γV(sₜ₊₁) − E[φₜ + γV(sₜ₊₁) | sₜ, aₜ])
 
-has mean 0, whatever the expert remembers. So does any part of the sum picked by sₜ alone. V need
-not be accurate, so it is solved loosely, and only on the most visited states of a large model.
+has mean 0, whatever the expert remembers (Henderson and Glynn 2002; Zinkevich et al. 2006). So does
+any part of the sum picked by sₜ alone. V need not be accurate, so it is solved loosely, and only on
+the most visited states of a large model.
 """
 
 import numpy as np
 from scipy import sparse
 
-from apprentice.arrays import Indices, Mask, Matrix
+from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN
 from apprentice.estimation.clone import PRIOR, Clone, default_actions
 from apprentice.estimation.tails import tail_weights
@@ -27,19 +28,19 @@ PRECISION = 1e-4
 """Sweeps stop when no value moves by more than this share of its feature's greatest."""
 
 
-class Luck:
+class ControlVariates:
     """Measures the luck of some folds of the episodes with the values of the others' clone."""
 
-    def __init__(self, clone: Clone, sums: Matrix, fold: Indices) -> None:
+    def __init__(self, clone: Clone, sums: Matrix, fold: Indices, start: Vector) -> None:
         steps, mdp = clone.steps, clone.mdp
         self.clone, self.sums, self.fold = clone, sums, fold
+        self.start = start / start.sum()
+        """d₀, over the starts that the episodes stand for."""
         discounting, pair = steps.discounting(), steps.pair
-        shape = (fold.max() + 1, len(clone.pairs))
-        cell = fold[steps.episode] * shape[1] + clone.position
-        self.counts = np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
+        self.counts = clone.counts(fold[steps.episode])
         cell = fold[steps.episode] * mdp.n_states + steps.state
-        visits = np.bincount(cell, discounting.data, shape[0] * mdp.n_states)
-        self.visits = visits.reshape(shape[0], -1)
+        visits = np.bincount(cell, discounting.data, len(self.counts) * mdp.n_states)
+        self.visits = visits.reshape(len(self.counts), -1)
         self.paid = np.zeros_like(sums)
         """The part of luck that needs no V: the features, less their expectations."""
         if mdp.outcomes is not None:
@@ -65,7 +66,7 @@ class Luck:
         self.default = default_actions(mdp)[0] if mdp.n_states <= self.room else None
         """Not planned for a large model, whose V is on visited states alone."""
 
-    def of(self, episodes: Indices, held: Mask) -> tuple[Matrix, Matrix]:
+    def luck(self, episodes: Indices, held: Mask) -> tuple[Matrix, Matrix]:
         """The luck and the tail γᵀ V(s_T) of these episodes, which are in the `held` folds."""
         mdp = self.clone.mdp
         luck, tails = self.paid[episodes], np.zeros((len(episodes), mdp.n_features))
@@ -73,7 +74,7 @@ class Luck:
             local = np.full(mdp.n_states, len(core))
             local[core] = np.arange(len(core))
             values = self._values(core, local, held)
-            luck -= np.einsum("s,sn->n", np.bincount(local, mdp.start, len(core) + 1), values[0])
+            luck -= np.einsum("s,sn->n", np.bincount(local, self.start, len(core) + 1), values[0])
             rows = kernels.rows_of(mdp.transitions)
             _walk(rows, mdp.discount, self.record, episodes, local, values, luck, tails)
         return luck, tails
@@ -137,6 +138,8 @@ def _sweep(chain: kernels.Rows, discount: float, reward: Matrix, values: Matrix)
                 else:
                     for i in range(n):
                         total[i] += weight * old[there, i]
+            if leaving < 1e-12:  # with no discount, a state that is never left keeps its guess
+                continue
             stay = 1 / leaving
             for i in range(n):
                 value = total[i] * stay

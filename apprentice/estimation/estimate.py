@@ -1,4 +1,7 @@
-"""The estimate of the expert's feature expectations."""
+"""The estimate of the expert's feature expectations.
+
+It is doubly robust (Jiang and Li 2016), with cross-fitting (Chernozhukov et al. 2018).
+"""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,15 +11,20 @@ import numpy as np
 
 from apprentice.arrays import Matrix, Vector
 from apprentice.estimation.clone import Clone
-from apprentice.estimation.control_variates import Luck
+from apprentice.estimation.control_variates import ControlVariates
+from apprentice.estimation.starts import Starts
 from apprentice.estimation.steps import Steps
-from apprentice.estimation.tails import mean_tail, tail_weights
+from apprentice.estimation.tails import Stops, Tails, tail_weights
 from apprentice.stored import Stored
 
 ESTIMATORS = ("model", "mean")
 FOLDS = 5
 MOST_TRIALS = 1_000
 """β is fitted on this many episodes at most, which fix it closely enough."""
+FEW = 10
+"""Fewer episodes than this are too few to average, if each of their steps can count instead."""
+REVISITS = 5
+"""They can when the log shows its states this often, on average."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +40,10 @@ class Estimate:
     assumed: Annotated[int, Stored(least=0)]
     """How many were only presumed to have ended."""
     estimator: str
+    restarted: bool = False
+    """Whether the log's starts differ from the model's. All but the plain mean correct for that."""
+    cloned: bool = False
+    """Whether every score is the value of the clone, which a few long records give."""
 
     @property
     def mean(self) -> Vector:
@@ -41,40 +53,65 @@ class Estimate:
 
 def estimate(steps: Steps, estimator: str = "model") -> Estimate:
     """The plain "mean" of s, or s with its luck removed and its tail completed by the "model"."""
-    scores, weights = steps.sums(), tail_weights(steps)
-    tail = np.zeros(scores.shape[1])
+    scores, starts = steps.sums(), Starts.of(steps)
+    tail, cloned = np.zeros(scores.shape[1]), False
     if estimator == "model":
-        clone, tails = Clone(steps), np.zeros_like(scores)
-        # Luck has mean 0 only under the true transitions, which an estimated model lacks.
-        if steps.mdp.untried is None and len(scores) > 2:
-            scores, tails = _without_luck(clone, scores)
-        if weights.any():
-            # The folds' loose values tell the tails apart, and an exact solve sets their mean.
-            tail = mean_tail(clone)
-            scores += tails + np.outer(weights / weights.mean(), tail - tails.mean(axis=0))
+        clone = Clone(steps)
+        counts, stops = np.bincount(clone.position), Stops.of(steps, starts)
+        if stops.mass.any():
+            tail = Tails(clone, stops).value(counts)
+        if cloned := _is_few_and_long(clone):
+            scores[:] = Tails(clone, Stops.at_start(steps.mdp.start)).value(counts)
+        else:
+            scores = _corrected(clone, scores, starts, tail)
     cut, assumed = int((~steps.ended).sum()), int(steps.assumed.sum())
-    return Estimate(scores, tail, cut, assumed, estimator)
+    return Estimate(scores, tail, cut, assumed, estimator, starts.differ, cloned)
 
 
-def _without_luck(clone: Clone, sums: Matrix) -> tuple[Matrix, Matrix]:
+def _is_few_and_long(clone: Clone) -> bool:
+    """The discount would hide most of such a log from a mean over its episodes."""
+    steps, mdp = clone.steps, clone.mdp
+    if mdp.estimated or len(steps.last) >= FEW or steps.ended.any():
+        return False
+    return len(steps.time) >= REVISITS * len(np.unique(clone.pairs // mdp.n_actions))
+
+
+def _corrected(clone: Clone, sums: Matrix, starts: Starts, tail: Vector) -> Matrix:
+    """Scores whose mean is the estimate, and whose spread is each episode's effect on it."""
+    heads, tails = sums, np.zeros_like(sums)
+    # Luck has mean 0 only under the true transitions, which an estimated model lacks.
+    if not clone.mdp.estimated and len(sums) > 2:
+        heads, tails = _without_luck(clone, sums, starts)
+    weights, cut = starts.weights, tail_weights(clone.steps)
+    mean = weights @ heads / len(heads) + tail
+    # The folds' loose values tell the tails apart, and an exact solve has set their mean.
+    if cut.any():
+        total = weights @ cut + len(cut) * starts.missing.sum()
+        tails += np.outer(cut / total, len(cut) * tail - weights @ tails)
+    scores = heads + tails
+    scores -= np.average(scores, axis=0, weights=weights)
+    return mean + weights[:, None] * scores
+
+
+def _without_luck(clone: Clone, sums: Matrix, starts: Starts) -> tuple[Matrix, Matrix]:
     """s − β·luck and the tail for each episode, where neither V nor β has seen its fold.
 
     Fold k's β is fitted on each other fold j, with a V from the folds that are neither j nor k.
     """
     folds = np.eye(min(FOLDS, len(sums)), dtype=bool)
     fold = np.arange(len(sums)) % len(folds)
-    luck = Luck(clone, sums, fold)
+    variates = ControlVariates(clone, sums, fold, clone.mdp.start - starts.missing)
     trials: list[list[tuple[Matrix, Matrix]]] = [[] for _ in folds]
     for j, k in combinations(range(len(folds)), 2):
         held = folds[j] | folds[k]
         (episodes,) = np.nonzero(held[fold[:MOST_TRIALS]])
-        found, tails = luck.of(episodes, held)
+        found, tails = variates.luck(episodes, held)
         completed, in_j = sums[episodes] + tails, fold[episodes] == j
         trials[k].append((completed[in_j], found[in_j]))
         trials[j].append((completed[~in_j], found[~in_j]))
     scores, tails = sums.copy(), np.empty_like(sums)
     for k, trial in enumerate(trials):
-        found, tails[fold == k] = luck.of(np.flatnonzero(fold == k), folds[k])
+        found, tails[fold == k] = variates.luck(np.flatnonzero(fold == k), folds[k])
         scores[fold == k] -= _correction(found, *map(np.vstack, zip(*trial, strict=True)))
     return scores, tails
 

@@ -16,6 +16,7 @@ from apprentice.estimation.scoring import Scored, score
 from apprentice.mdp.features import dense
 from apprentice.mdp.model import MDP, Sparse
 from apprentice.tables import Faults
+from apprentice.wording import parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +125,7 @@ def _check(
     mdp: MDP, demos: Demonstrations, joined: Joined, records: Records, found: Match, faults: Faults
 ) -> None:
     """Refuse what the model rules out. An estimated model rules out only what it cannot score."""
-    kind, exact = records.kind, mdp.untried is None
+    kind, exact = records.kind, not mdp.estimated
     faults.add(
         (found.impossible & (records.next_state == UNLISTED) & exact).take(kind),
         lambda i: mdp.states.unknown(demos.states[joined.arrival[i]]),
@@ -143,7 +144,8 @@ def _check(
             first & (mdp.start == 0).take(joined.state),
             lambda i: (
                 f"the episode starts in state {mdp.states.show(joined.state[i])}, where the model "
-                "never starts. Are its first steps missing, or is the model's start wrong?"
+                "never starts. If its first steps are missing, leave it out. If episodes can start "
+                f"there, say so when you make the model, with {parameter('start')}."
             ),
         )
         faults.add(found.impossible.take(kind), lambda i: mismatch(mdp, records, i))

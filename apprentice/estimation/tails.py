@@ -1,21 +1,54 @@
-"""What cut episodes would have gone on to collect."""
+"""What the expert would have collected where the log is silent, going by its clone."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN
 from apprentice.estimation.clone import SMALL, Clone, default_actions
+from apprentice.estimation.starts import Starts
 from apprentice.estimation.steps import Steps
-from apprentice.mdp.features import dense
+from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Randomised
 from apprentice.solvers import kernels
 from apprentice.solvers.evaluation import Evaluator
-from apprentice.solvers.planning import duration
 
 TOL = 1e-7
-"""The mean tail's error on a large model, relative to a feature's greatest size on a step."""
+"""A tail's error on a large model, relative to a feature's greatest size on a step."""
+
+
+class Stops(NamedTuple):
+    """Where the clone takes over, in order of time. With no horizon, every time is 0."""
+
+    time: Indices
+    state: Indices
+    mass: Vector
+    """The discounted probability of each."""
+
+    @classmethod
+    def at_start(cls, start: Vector) -> "Stops":
+        (states,) = np.nonzero(start)
+        return cls(np.zeros_like(states), states, start[states])
+
+    @classmethod
+    def of(cls, steps: Steps, starts: Starts) -> "Stops":
+        """The starts that the log lacks, and the states in which its cut episodes stand."""
+        mdp = steps.mdp
+        weights = tail_weights(steps) * starts.weights / len(steps.last)
+        (known,) = np.nonzero((weights > 0) & (steps.stop != UNKNOWN))
+        (unknown,) = np.nonzero((weights > 0) & (steps.stop == UNKNOWN))
+        # The episode is known to go on, so its next state is drawn given that.
+        onward = mdp.transitions[steps.pair[steps.last[unknown]]].tocoo()
+        chances = onward.data / np.bincount(onward.row, onward.data)[onward.row]
+        episode = np.append(known, unknown[onward.row])
+        time = (steps.time[steps.last[episode]] + 1) * (mdp.horizon is not None)
+        state = np.append(steps.stop[known], onward.col)
+        mass = weights[episode] * np.append(np.ones(len(known)), chances)
+        order = time.argsort(kind="stable")
+        cut = time[order], state[order], mass[order]
+        return cls(*map(np.append, cls.at_start(starts.missing), cut))
 
 
 def tail_weights(steps: Steps) -> Vector:
@@ -23,111 +56,56 @@ def tail_weights(steps: Steps) -> Vector:
     return np.where(steps.ended, 0.0, steps.mdp.discount ** (steps.time[steps.last] + 1.0))
 
 
-def mean_tail(clone: Clone) -> Vector:
-    """The mean over episodes of γᵀ V(s_T), for the values V of the clone of all the episodes.
+class Tails:
+    """Follows clones from some stops. One occupancy gives the tail of every feature."""
 
-    One occupancy, started where the episodes stop, gives it for every feature. An estimated model
-    expects the worst of an untried pair, which would flatter the apprentice, so there the expert
-    is credited with the best case instead.
-    """
-    steps, mdp = clone.steps, clone.mdp
-    time, state, mass, lost = _stops(steps)
-    recorded, default = clone.chances(np.bincount(clone.position).astype(np.float64))
-    shown = np.zeros(mdp.allowed.shape)
-    shown.ravel()[clone.pairs] = recorded
-    untried = np.zeros_like(mdp.allowed) if mdp.untried is None else mdp.untried.copy()
-    if mdp.untried is not None and mdp.states.default is not None:
-        untried[mdp.states.default] = True
-    total = float(mass.sum())
-    actions = default_actions(mdp, max(total, TOL))
+    def __init__(self, clone: Clone, stops: Stops) -> None:
+        self.clone, self.stops, self.mass = clone, stops, float(stops.mass.sum())
+        self.defaults = default_actions(clone.mdp, max(self.mass, TOL))
+        start = np.bincount(stops.state, stops.mass, clone.mdp.n_states) / self.mass
+        self.mdp = replace(_generous(clone.mdp), start=start)
+        self.evaluator = Evaluator(self.mdp)
 
-    def policy(now: int) -> Matrix:
-        table = shown.copy()
-        table[np.arange(mdp.n_states), actions[now]] += default
-        return table
+    def value(self, counts: Indices, habit: Vector | None = None) -> Vector:
+        """The features' expectations under `occupancy`."""
+        return self.mdp.expectations(self.occupancy(counts, habit))
 
-    flows = np.zeros(mdp.allowed.shape)
-    if mdp.horizon is not None:
+    def occupancy(self, counts: Indices, habit: Vector | None = None) -> Matrix:
+        """Discounted visits to each pair, by the clone of these counts.
+
+        In states with no counts it has a `habit`, as `Clone.habit` gives.
+        """
+        mdp, clone = self.mdp, self.clone
+        recorded, default = clone.chances(counts, clone.escapes(counts, self.defaults[0]))
+        table, unseen = np.zeros(mdp.allowed.shape), default == 1
+        table.ravel()[clone.pairs] = recorded
+        habit = clone.habit(counts, self.defaults[0]) if habit is None else habit
+        table[unseen] = mdp.allowed[unseen] * habit
+        default[unseen] = 1 - table[unseen].sum(axis=1)
+        if mdp.horizon is not None:
+            return self._forward(table, default, mdp.horizon)
+        table[np.arange(mdp.n_states), self.defaults[0]] += default
+        tol = 0.0 if mdp.n_states <= SMALL else TOL / max(self.mass, TOL)
+        visits = self.evaluator.visits(Randomised(table, mdp.states, mdp.actions), tol)
+        return self.mass * visits[:, None] * table
+
+    def _forward(self, table: Matrix, default: Vector, horizon: int) -> Matrix:
+        mdp, (time, state, mass) = self.mdp, self.stops
         rows, visits = kernels.rows_of(mdp.transitions), np.zeros(mdp.n_states)
-        for now in range(time.min(initial=mdp.horizon), mdp.horizon):
+        flows = np.zeros(mdp.allowed.shape)
+        for now in range(time[0], horizon):
             arriving = slice(*time.searchsorted([now, now + 1]))
             np.add.at(visits, state[arriving], mass[arriving])
-            flow = visits[:, None] * policy(now)
+            flow = visits[:, None] * table
+            flow[np.arange(mdp.n_states), self.defaults[now]] += visits * default
             flows += flow
-            lost[now] += flow[untried].sum()
-            flow[untried] = visits[:] = 0
-            taken = np.flatnonzero(flow).astype(np.uint32)
+            taken, visits[:] = np.flatnonzero(flow).astype(np.uint32), 0
             kernels.push(rows, taken, mdp.discount * flow.ravel()[taken], visits)
-    elif total > 0:
-        onward = replace(mdp, start=np.bincount(state, mass, mdp.n_states) / total)
-        table = policy(0)
-        tried = Randomised(table * ~untried, mdp.states, mdp.actions)
-        tol = 0.0 if mdp.n_states <= SMALL else TOL / max(total, TOL)
-        flows = total * Evaluator(onward).visits(tried, tol)[:, None] * table
-        lost += flows[untried].sum()
-    tail = mdp.expectations(flows * ~untried)
-    (times,) = np.nonzero(lost)
-    return tail + lost[times] @ best_case(steps, times) if len(times) else tail
+        return flows
 
 
-def best_case(steps: Steps, times: Indices) -> Matrix:
-    """The most that each feature can sum to from each of `times` on, whatever the transitions.
-
-    If steps that go on pay at most c, and an ending pays at most e, the best is to end at once, to
-    end on the last step, or never to end. With no discount and no horizon there is no last step,
-    and the model's greatest expected length stands in.
-    """
-    mdp = steps.mdp
-    going, ending = step_limits(steps)
-    if mdp.horizon is None and mdp.discount == 1:
-        best = np.maximum(going, 0) * duration(mdp) + ending
-    elif mdp.horizon is None:
-        best = np.maximum(going * duration(mdp), ending)
-    else:
-        powers = mdp.discount ** np.arange(mdp.horizon)
-        left = mdp.horizon - 1 - times[:, None]
-        late = going * (powers.cumsum() - powers)[left] + powers[left] * np.maximum(going, ending)
-        best = np.maximum(late, ending)
-    return np.broadcast_to(best, (len(times), mdp.n_features))
-
-
-def step_limits(steps: Steps) -> tuple[Vector, Vector]:
-    """Each feature's greatest known value on a step that goes on, and on any step."""
-    mdp, outcomes = steps.mdp, steps.mdp.outcomes
-    if outcomes is None:
-        return mdp.feature_range[1], mdp.feature_range[1]
-    table = dense(steps.scored.features)  # the model's outcomes, then the episodes' own
-    went_on = np.ones(len(steps.time))
-    went_on[steps.last[steps.ended]] = 0
-    going = (
-        np.bincount(steps.scored.kind, went_on, steps.scored.chances.shape[0])
-        @ steps.scored.chances
-        > 0
-    )
-    going[: len(outcomes.terminated)] |= ~outcomes.terminated
-    return table[going].max(axis=0) if going.any() else table.min(axis=0), table.max(axis=0)
-
-
-def _stops(steps: Steps) -> tuple[Indices, Indices, Vector, Vector]:
-    """(time, state, discounted mass) of where the cut episodes stand, in order of time.
-
-    Last comes the mass, by time, of those whose next state neither they nor the model can give.
-    """
-    mdp = steps.mdp
-    weights = tail_weights(steps) / len(steps.last)
-    time = (steps.time[steps.last] + 1) * (mdp.horizon is not None)
-    (known,) = np.nonzero((weights > 0) & (steps.stop != UNKNOWN))
-    (unknown,) = np.nonzero((weights > 0) & (steps.stop == UNKNOWN))
-    pairs = steps.pair[steps.last[unknown]]
-    onward = mdp.transitions[pairs].tocoo()
-    going = np.bincount(onward.row, onward.data, len(pairs))
-    if mdp.untried is not None:
-        going = going * ~mdp.untried.ravel()[pairs]
-    # The episode is known to go on, so its next state is drawn given that.
-    chances = onward.data / np.where(going > 0, going, np.inf)[onward.row]
-    episode = np.append(known, unknown[onward.row])
-    mass = weights[episode] * np.append(np.ones(len(known)), chances)
-    order = time[episode].argsort(kind="stable")
-    blind = unknown[going == 0]
-    lost = np.bincount(time[blind], weights[blind], mdp.horizon or 1).astype(np.float64)
-    return time[episode][order], np.append(steps.stop[known], onward.col)[order], mass[order], lost
+def _generous(mdp: MDP) -> MDP:
+    """An estimated model expects the worst where it has no data, which would slight the expert."""
+    if mdp.counts is None:
+        return mdp
+    return replace(mdp, counts=replace(mdp.counts, worst=mdp.counts.best))

@@ -8,7 +8,7 @@ import numpy as np
 
 from apprentice.arrays import Indices, Vector
 from apprentice.demos.episodes import Demonstrations
-from apprentice.estimation.clone import reach
+from apprentice.estimation.clone import magnitudes
 from apprentice.estimation.estimate import Estimate, estimate
 from apprentice.estimation.expert import Expert
 from apprentice.estimation.steps import Steps, locate
@@ -44,19 +44,20 @@ def gather(
     """`samples` has an entry for each expert. With any, this plans once for each feature."""
     features = _feature_facts(mdp)
     limit = _time_limit(mdp, policy, samples, features, advantage)
-    scored = samples
+    scored, rival = samples, policy
     if limit and limit.material:
-        within = replace(mdp, horizon=limit.steps)
+        within, rival = replace(mdp, horizon=limit.steps), _first(policy, limit.steps)
         scored = [s and Sample.of(within, s.demos, s.estimate.estimator) for s in samples]
     logs = tuple(
-        _log(sample, recorded.steps) if sample and recorded else None
+        _log(sample, recorded.steps, rival) if sample and recorded else None
         for sample, recorded in zip(scored, samples, strict=True)
     )
     return Evidence(features, _model_facts(mdp, policy, features), logs, limit)
 
 
-def _log(sample: Sample, recorded: Steps) -> Log:
-    expert, lengths = Expert.of(sample.steps, sample.estimate), np.diff(recorded.last, prepend=-1)
+def _log(sample: Sample, recorded: Steps, rival: Mixture) -> Log:
+    expert = Expert.of(sample.steps, sample.estimate, rival)
+    lengths = np.diff(recorded.last, prepend=-1)
     return Log(expert, recorded.sums(), lengths, recorded.ended)
 
 
@@ -108,7 +109,7 @@ def _feature_facts(mdp: MDP) -> FeatureFacts:
     low, high = mdp.feature_range
     if mdp.outcomes is not None:  # without an estimated model's penalties
         low, high = mdp.outcomes.features.min(axis=0), mdp.outcomes.features.max(axis=0)
-    return FeatureFacts(low, high, reach(mdp), _twins(mdp))
+    return FeatureFacts(low, high, magnitudes(mdp), _twins(mdp))
 
 
 def _model_facts(mdp: MDP, policy: Mixture, features: FeatureFacts) -> ModelFacts:

@@ -22,6 +22,8 @@ def adopt(c: Comparison) -> str:
 def more_evidence(c: Comparison) -> str:
     if c.measured:
         return after_measuring(c)
+    if remedies := [expert.remedy for expert in c.logged if expert.remedy]:
+        return remedies[0]
     if c.basis is Basis.APPROXIMATE:
         return "record more episodes, or longer ones"
     if np.isinf(c.provable).any():

@@ -49,13 +49,13 @@ def taxi_from_one_corner(rng):
 
 @cache
 def operator(discount):
-    """The soft-optimal operator, for the weights that best explain Rust's records."""
-    mdp, values = buses.model(0.9999), np.zeros(buses.BINS)
-    reward = (mdp.features @ [2.25554, 10.14956]).reshape(-1, 2)
+    """The soft-optimal operator, for the weights of ruspy's replication of Rust."""
+    mdp, values = buses.model(discount), np.zeros(buses.BINS)
+    reward = (mdp.features @ [2.293, 10.075]).reshape(-1, 2)
     for _ in range(5000):
-        q = reward + 0.9999 * (mdp.transitions @ values).reshape(-1, 2)
+        q = reward + discount * (mdp.transitions @ values).reshape(-1, 2)
         values = np.logaddexp(*q.T)
-    return buses.model(discount), np.exp(q - values[:, None])
+    return mdp, np.exp(q - values[:, None])
 
 
 def bus(discount, episodes, months, rng, sloth=1.0):

@@ -6,9 +6,11 @@ from scipy import sparse
 import apprentice as ap
 import apprentice_envs
 from apprentice.estimation import control_variates
-from apprentice.estimation.estimate import estimate
+from apprentice.estimation.clone import Clone
+from apprentice.estimation.estimate import _without_luck, estimate
 from apprentice.estimation.model import counted_model
-from apprentice.estimation.regrets import regrets
+from apprentice.estimation.regrets import Hindsight
+from apprentice.estimation.starts import Starts
 from apprentice.estimation.steps import locate
 from tests.episodes import chain, recorded, simulate
 from tests.support import dense_arrays, dense_expectations, dense_values, random_arrays, random_mdp
@@ -48,7 +50,8 @@ def test_each_score_is_exactly_unbiased_for_an_expert_with_memory(
     mdp = layered(discount, horizon)
     episodes, chances = zip(*every_episode(mdp), strict=True)
     others = [episodes[i] for i in np.random.default_rng(0).choice(12, 29, p=chances)]
-    found = np.array([scores(mdp, [episode, *others])[0] for episode in episodes])
+    logs = [locate(mdp, recorded([episode, *others])) for episode in episodes]
+    found = np.array([_without_luck(Clone(log), log.sums(), Starts.of(log))[0][0] for log in logs])
     always = [dense_expectations(mdp, np.eye(2)[[action] * 4]) for action in (0, 1)]
     truth = np.array([0.8, 0.2]) @ always
     assert np.array(chances) @ found == pytest.approx(truth, abs=1e-12)
@@ -148,7 +151,8 @@ def test_the_ceiling_less_the_expected_regret_is_the_expert(discount, horizon):
     mdp = layered(discount, horizon)
     episodes, chances = zip(*every_episode(mdp), strict=True)
     steps = locate(mdp, recorded(episodes))
-    ceilings, found, _ = regrets(steps)
+    seen = Hindsight(steps, Starts.of(steps))
+    ceilings, found = seen.ceilings, seen.regrets
     assert ceilings - chances @ found == pytest.approx(chances @ steps.sums(), abs=1e-6)
     tables = np.eye(2)[list(np.ndindex(2, 2, 2, 2))]
     best = np.max([mdp.start @ dense_values(mdp, table) for table in tables], axis=0)
@@ -165,5 +169,6 @@ def test_unflagged_episodes_that_could_rarely_end_are_cut():
     mdp = ap.from_arrays([[[0.999]]], [[1]], [1], discount=0.99, substochastic=True)
     lengths = np.random.default_rng(0).geometric(0.001, 200)
     cut = ap.learn(mdp, [[(0, 0)] * min(n, 100) for n in lengths])
-    assert (cut.margin, cut.estimate.cut) == (pytest.approx(0, abs=1), (lengths >= 100).sum())
-    assert ap.learn(mdp, [[(0, 0)] * n for n in lengths]).estimate.cut == 0
+    assert cut.margin == pytest.approx(0, abs=1)
+    assert f"{(lengths >= 100).sum()} of 200 episodes stopped before the end" in str(cut)
+    assert locate(mdp, ap.read_demos([[(0, 0)] * n for n in lengths])).ended.all()

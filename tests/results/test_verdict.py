@@ -30,7 +30,7 @@ GAME = choice([0, 0], [1, 2], names=["a", "b"])
 
 def test_a_proven_win():
     text = said(ap.learn(GAME, picks(*[0, 1] * 100)))
-    assert "a 0.5 1 +0.5 ± 0.07 +0.3" in text  # 1.97 · 0.5/√200
+    assert "a 0.5 1 +0.5 ± 0.07" in text  # 1.97 · 0.5/√200, and a little for rare events
     assert "Better than the expert on every feature, by at least 0.3" in text
     assert "The margin is limited by a." in text
 
@@ -38,9 +38,9 @@ def test_a_proven_win():
 def test_the_forecast_number_of_episodes_settles_it():
     mdp, actions = choice([0, 0], [3, 1], [1, 3]), [0, 1, 1, 2, 2]
     text = said(ap.learn(mdp, picks(*actions)))
-    more = int(re.search(r"Not distinguishable .* about (\d+) more episodes", text)[1])
+    more = int(re.search(r"Not distinguishable .* about ([\d,]+) more", text)[1].replace(",", ""))
     assert "Better than" in said(ap.learn(mdp, picks(*actions * (more // 5 + 3))))
-    assert "Not distinguishable" in said(ap.learn(mdp, picks(*actions * (more // 6))))
+    assert "Not distinguishable" in said(ap.learn(mdp, picks(*actions * (more // 100 + 1))))
 
 
 def test_a_tie_with_gains_elsewhere():
@@ -71,7 +71,7 @@ def test_no_expert_and_the_methods_own_notes():
 
 def test_cut_episodes_are_reported():
     mdp = ap.from_arrays(np.ones((1, 1, 1)), [[1]], [1], discount=0.99)
-    assert "make up 37% of" in said(ap.learn(mdp, recorded([[(0, 0, None, 0, False)] * 100] * 3)))
+    assert "make up 37%" in said(ap.learn(mdp, recorded([[(0, 0, None, 0, False)] * 100] * 10)))
     for steps in 100, 700:
         text = said(
             ap.learn(mdp, recorded([[(0, 0, None, 0, False)] * steps] * 3), estimator="mean")

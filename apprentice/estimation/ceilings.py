@@ -1,0 +1,150 @@
+"""For each feature alone, values that no policy exceeds in any state: V ≥ max over a of φ + γPV."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.estimation.clone import SMALL
+from apprentice.jit import Kernel
+from apprentice.mdp import graph
+from apprentice.mdp.features import dense
+from apprentice.mdp.model import MDP
+from apprentice.solvers import kernels
+from apprentice.solvers.planning import duration, planner_for
+
+TOL = 1e-8
+"""On a large model, a planned V is this near the best, as a share of a usual step's pay a step."""
+MANY = 100
+"""More features than this are solved together, and only to within `LOOSE`."""
+LOOSE = 3e-3
+MAX_BACKUPS = 2_000
+WIDEST, ROOM = 64, 4_000_000
+"""A block has at most so many features, and so many entries in its Q."""
+
+
+class Stage(NamedTuple):
+    """The values at one time, or at every time if there is no horizon. A column is a feature."""
+
+    time: int | None
+    v: Matrix
+    q: Matrix
+    """A row for each pair."""
+    later: Matrix
+    """V after the step."""
+
+
+class Ceilings:
+    """Solves a model's features, in blocks."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self.mdp, self.planner = mdp, planner_for(mdp)
+        self.reached = graph.reachable(mdp)
+        self.bounded = np.ones(mdp.n_features, dtype=bool)
+        """False for each feature, of those solved so far, whose sum has no ceiling."""
+
+    def blocks(self) -> Iterator[slice]:
+        width = min(max(ROOM // self.mdp.allowed.size, 1), WIDEST)
+        return (slice(first, first + width) for first in range(0, self.mdp.n_features, width))
+
+    def stages(self, block: slice) -> Iterator[Stage]:
+        """From the last time to the first."""
+        mdp = self.mdp
+        paid = dense(mdp.features[:, block])
+        values = np.zeros((mdp.n_states, paid.shape[1]))
+        if mdp.horizon is None:
+            values = self._raised(paid, self._solved(paid, np.arange(mdp.n_features)[block]))
+            yield Stage(None, values, self._q(paid, values), values)
+        for time in reversed(range(mdp.horizon or 0)):
+            q, later = self._q(paid, values), values
+            values = self._best(q)
+            yield Stage(time, values, q, later)
+
+    def _q(self, paid: Matrix, values: Matrix) -> Matrix:
+        mdp, width = self.mdp, values.shape[1]
+        q: Matrix = mdp.transitions @ (mdp.discount * values)
+        q.reshape(mdp.n_states, -1, width)[:] += paid.reshape(mdp.n_states, -1, width)
+        return q
+
+    def _best(self, q: Matrix) -> Matrix:
+        allowed = self.mdp.allowed[:, :, None]
+        best: Matrix = q.reshape(*self.mdp.allowed.shape, -1).max(1, where=allowed, initial=-np.inf)
+        return best
+
+    def _raised(self, paid: Matrix, values: Matrix) -> Matrix:
+        """Above the best values, whatever the solver's error (MacQueen 1966).
+
+        With no discount the planner is exact, to rounding.
+        """
+        mdp = self.mdp
+        values[~self.reached] = 0
+        if mdp.discount == 1:
+            return values
+        slack = (self._best(self._q(paid, values)) - values)[self.reached].max(axis=0)
+        raised: Matrix = values + (np.maximum(slack, 0) if mdp.ends else slack) * duration(mdp)
+        return raised
+
+    def _solved(self, paid: Matrix, features: Indices) -> Matrix:
+        mdp = self.mdp
+        values, usual = np.zeros((mdp.n_states, len(features))), _usual(paid)
+        if mdp.n_features > MANY and mdp.discount < 1:
+            scaled, found = (paid / usual).astype(np.float32), values.astype(np.float32)
+            rows = kernels.rows_of(mdp.transitions)
+            if _iterate(rows, mdp.allowed, scaled, mdp.discount, mdp.ends, found):
+                return found * usual
+        for column, feature in enumerate(features):
+            tol = 0.0 if mdp.n_states <= SMALL or mdp.discount == 1 else TOL * duration(mdp)
+            try:
+                reward = mdp.reward(np.eye(1, mdp.n_features, feature)[0])
+                self.planner.solve(reward, tol * usual[column])
+                values[:, column] = self.planner.values
+            except ValueError:  # a loop pays this feature alone, or its values overflow
+                self.bounded[feature] = False
+        return values
+
+
+def _usual(paid: Matrix) -> Vector:
+    """Each column's geometric mean size, where it is not 0. One large fine hardly moves it."""
+    sizes = abs(paid)
+    logs = np.log(sizes, out=np.zeros_like(sizes), where=sizes > 0)
+    usual: Vector = np.exp(logs.sum(axis=0) / np.maximum((sizes > 0).sum(axis=0), 1))
+    return usual
+
+
+@Kernel
+def _iterate(
+    rows: kernels.Rows, allowed: Matrix, paid: Matrix, discount: float, ends: bool, values: Matrix
+) -> bool:
+    """Value iteration on every column at once. True if each residual's spread got to `LOOSE`."""
+    indptr, indices, data = rows
+    (n_states, n_actions), width = allowed.shape, values.shape[1]
+    new, q = np.empty_like(values), np.empty(width, np.float32)
+    for _ in range(MAX_BACKUPS):
+        edge = 0.0 if ends else np.inf  # an ended episode has residual 0
+        low, high = np.full(width, edge, np.float32), np.full(width, -edge, np.float32)
+        for state in range(n_states):
+            best, old = new[state], values[state]
+            best[:] = -np.inf
+            for pair in range(state * n_actions, (state + 1) * n_actions):
+                if not allowed[state, pair - state * n_actions]:
+                    continue
+                pay = paid[state if len(paid) == n_states else pair]
+                for i in range(width):
+                    q[i] = pay[i]
+                for entry in range(indptr[pair], indptr[pair + 1]):
+                    weight, there = np.float32(discount * data[entry]), values[indices[entry]]
+                    for i in range(width):
+                        q[i] += weight * there[i]
+                for i in range(width):
+                    best[i] = q[i] if q[i] > best[i] else best[i]
+            for i in range(width):
+                change = best[i] - old[i]
+                low[i] = change if change < low[i] else low[i]
+                high[i] = change if change > high[i] else high[i]
+        for state in range(n_states):
+            for i in range(width):
+                values[state, i] = new[state, i]
+        if (high - low).max() <= LOOSE:
+            return True
+    return False
