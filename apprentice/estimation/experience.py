@@ -11,7 +11,9 @@ from scipy import sparse
 from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN
 from apprentice.estimation.counts import Frame
-from apprentice.mdp.model import Sparse
+from apprentice.estimation.scoring import Scored
+from apprentice.estimation.steps import Steps
+from apprentice.mdp.model import MDP, Sparse
 
 PER_STEP = ("episode", "time", "state", "action", "next_state", "ended", "features")
 
@@ -90,6 +92,21 @@ class Experience:
         next_state = self.next_state.copy()
         next_state[blind] = np.where(end > first, borrowed, self.unseen)
         return replace(self, next_state=next_state)
+
+    def within_horizon(self) -> "Experience":
+        return self if self.frame.horizon is None else self[self.time < self.frame.horizon]
+
+    def placed(self, model: MDP) -> Steps:
+        """As the steps of a model that has the same states."""
+        steps = self.within_horizon()
+        last, every = steps.last, np.arange(len(steps))
+        ended = steps.ended[last] | (steps.time[last] + 1 == model.horizon)
+        stop = np.where(ended, UNKNOWN, steps.next_state[last])
+        scored = Scored(every, sparse.eye_array(len(steps), format="csr"), steps.features)
+        return Steps(
+            model, last.searchsorted(every), steps.time, steps.state, steps.action, last, ended,
+            np.zeros_like(ended), stop, scored,
+        )  # fmt: skip
 
 
 def summed(groups: Indices, values: Matrix, size: int) -> Matrix:

@@ -16,7 +16,7 @@ from apprentice.estimation.measured import HELD_OUT, Measured
 from apprentice.estimation.split import Part
 from apprentice.mdp.model import Sparse
 
-SHRINKAGE = 0.1
+SHRINKAGE = 0.25
 """Each pair counts this many more visits that do as the log does in its state. So a pair that was
 never seen has an outcome, and pairs seen once form no cycle that never ends."""
 BORROWED = 3
@@ -45,51 +45,52 @@ class Judge:
 
     def measure(self, policy: Matrix, targets: Matrix, markov: bool = True) -> Measured:
         """`targets` stand for the experts that have no recording."""
-        advantages, errors, degrees, values = [], [], [], []
-        for expert, target in zip(self.part.experts, targets, strict=True):
-            # Each expert is met on its own starts, which may be easier or harder than the log's.
-            starts = self.part.starts if expert is None else self.part.starts_of(expert)
-            ours, flow = self._follow(policy, starts.state, starts.episode)
-            theirs = Worth(target, 0 * ours.influence, 0 * ours.pairs)
-            if expert is not None:
-                theirs = self.expert(expert)
-            visits, drift = self.steps.visits, np.zeros_like(target)
-            if not markov:
-                likeness, visits = self._likeness(policy)
-                shift = self._outcomes(flow, likeness) - self._outcomes(flow)
-                drift = shift.sum(axis=0)
-                ours = Worth(ours.total, ours.influence + shift, ours.pairs)
-            squares = (ours.influence - theirs.influence) ** 2
-            m = self.part.size
-            variance = squares.sum(axis=0) * m / (m - 1)
-            variance += self._unseen_variance(flow, ours.pairs - theirs.pairs, visits) + drift**2
-            values.append(ours.total)
-            advantages.append(ours.total - theirs.total)
-            errors.append(np.sqrt(variance))
-            degrees.append(_degrees(squares, variance, m))
-        experts = values[0] - np.array(advantages)
-        return Measured(
-            HELD_OUT, self.part.size, values[0], experts, np.array(errors), min(degrees)
+        each = zip(self.part.experts, targets, strict=True)
+        found = [self._against(policy, expert, target, markov) for expert, target in each]
+        ours, theirs, errors, degrees = map(np.array, zip(*found, strict=True))
+        experts = theirs + (ours[0] - ours)
+        return Measured(HELD_OUT, self.part.size, ours[0], experts, errors, float(degrees.min()))
+
+    def _against(
+        self, policy: Matrix, expert: Experience | None, target: Vector, markov: bool
+    ) -> tuple[Vector, Vector, Vector, float]:
+        """The policy's worth, the expert's, and the difference's error and degrees of freedom."""
+        # An expert is met on its own starts, which may be easier or harder than the log's.
+        ours, flow = self._follow(policy, self.part.starts_of(expert or self.steps))
+        theirs = Worth(target, 0 * ours.influence, 0 * ours.pairs)
+        if expert is not None:
+            theirs = self.expert(expert)
+        influence, visits, variance = (
+            ours.influence - theirs.influence,
+            self.steps.visits,
+            0 * target,
         )
+        if not markov:
+            likeness, visits = self._likeness(policy)
+            drift = self._outcomes(flow, likeness) - self._outcomes(flow)
+            influence, variance = influence + drift, drift.sum(axis=0) ** 2
+        m = self.part.size
+        variance += (influence**2).sum(axis=0) * m / (m - 1)
+        variance += self._unseen_variance(flow, ours.pairs - theirs.pairs, visits)
+        # A borrowed outcome must not give a sum a sign that no step has.
+        low, high = np.where(self.part.limits == 0, 0, [[-np.inf], [np.inf]])
+        degrees = _degrees(influence**2, variance, m)
+        return ours.total.clip(low, high), theirs.total, np.sqrt(variance), degrees
 
     def target(self, shown: Experience, plain_mean: bool) -> Vector:
         """The value of an expert's clone from the part's starts, or the mean of its episodes."""
         if plain_mean:
             return self.expert(shown).total
-        starts = self.counts.starts
-        arrivals = self._arrivals(0 * starts, starts, np.full(len(starts), 1 / len(starts)))
-        return self.counts.flow(shown.clone, arrivals, self.own).total
+        return self._follow(shown.clone, self.part.starts)[0].total
 
     def expert(self, shown: Experience) -> Worth:
         """The mean of the episodes' sums, with the expert's clone going on where they stop."""
         frame, size = shown.frame, self.part.episodes
         if self.part.in_blocks or np.isnan(shown.features).any():
-            starts = self.part.starts_of(shown)
-            worth, flow = self._follow(shown.clone, starts.state, starts.episode)
+            worth, flow = self._follow(shown.clone, self.part.starts_of(shown))
             return worth._replace(influence=worth.influence + self._choices(shown, flow))
 
-        steps = shown.completed()
-        steps = steps[steps.time < (frame.horizon or np.inf)]
+        steps = shown.completed().within_horizon()
         last, weight = steps.last, frame.discount**steps.time / len(steps.last)
         sums = summed(steps.episode, weight[:, None] * steps.features, size)
         pairs = np.bincount(steps.pair, weight, steps.visits.size).reshape(steps.shape)
@@ -105,11 +106,11 @@ class Judge:
         influence[steps.episode[last]] += sums[steps.episode[last]] - sums.sum(axis=0) / len(last)
         return Worth(total, influence, pairs)
 
-    def _follow(self, policy: Matrix, starts: Indices, episodes: Indices) -> tuple[Worth, Flow]:
-        starts, mass = self.counts.stand_in[starts], np.full(len(starts), 1 / len(starts))
+    def _follow(self, policy: Matrix, firsts: Experience) -> tuple[Worth, Flow]:
+        starts, mass = self.counts.stand_in[firsts.state], np.full(len(firsts), 1 / len(firsts))
         flow = self.counts.flow(policy, self._arrivals(0 * starts, starts, mass), self.own)
         luck = flow.values[starts] - flow.values[starts].mean(axis=0)
-        influence = summed(episodes, luck / len(starts), self.part.episodes)
+        influence = summed(firsts.episode, luck / len(starts), self.part.episodes)
         return Worth(flow.total, influence + self._outcomes(flow), flow.pairs), flow
 
     def _arrivals(self, times: Indices, states: Indices, mass: Vector) -> Sparse:
@@ -176,7 +177,7 @@ class Judge:
         )
         variance[steps.unseen] = returns.var(axis=0)
         weight = ((lead / np.maximum(visits, 1)) ** 2).sum(axis=1)
-        extreme = self.part.ranges * flow.pairs.sum() / len(steps)
+        extreme = np.ptp(self.part.limits, axis=0) * flow.pairs.sum() / len(steps)
         found: Vector = weight @ variance + extreme**2
         return found
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from apprentice.arrays import Indices, Mask, Vector
+from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.estimation.experience import Experience
 
 FEWEST = 5
@@ -26,8 +26,8 @@ class Part:
     """Each expert's steps, or None for an expert that is given as numbers."""
     episodes: int
     """How many the whole log has."""
-    ranges: Vector
-    """Each feature's range on one step of the whole log, with 0 included."""
+    limits: Matrix
+    """Each feature's least and greatest value on one step of the whole log, with 0 included."""
     origins: Experience | None = None
     """Where the `episodes` are blocks of a few long records, each record's first step."""
 
@@ -64,6 +64,16 @@ class Part:
         ]
         return replace(self, steps=steps, experts=experts)
 
+    def split(self, rng: np.random.Generator) -> tuple["Part", "Part | None"]:
+        """The part to learn from, and the part to judge on, if there is enough for both.
+
+        A short log can show little, so it holds out a quarter. A long one holds out half.
+        """
+        share = max(np.interp(np.log10(self.size), [2, 3], [0.25, 0.5]), FEWEST / self.size)
+        held = self.places(rng) < share
+        taught, held_out = self.only(~held), self.only(held)
+        return (taught, held_out) if taught.can_judge and held_out.can_judge else (self, None)
+
     def places(self, rng: np.random.Generator) -> Vector:
         """A random place in [0, 1) for each episode, spread evenly over each recording's."""
         places = np.full(self.episodes, np.nan)
@@ -89,8 +99,10 @@ def whole(log: Experience, experts: Sequence[Experience | None]) -> Part:
         if not np.isnan(shown.features).any():
             added = replace(shown, episode=numbers[shown.episode])[new[shown.episode]]
             pooled = Experience.chained([pooled, added])
-    ranges = pooled.features.max(axis=0, initial=0) - pooled.features.min(axis=0, initial=0)
-    return _in_blocks(Part(pooled, numbered, count, ranges))
+    limits = np.array(
+        [pooled.features.min(axis=0, initial=0), pooled.features.max(axis=0, initial=0)]
+    )
+    return _in_blocks(Part(pooled, numbered, count, limits))
 
 
 def _find(shown: Experience, log: Experience) -> Indices:
@@ -152,4 +164,4 @@ def _in_blocks(part: Part) -> Part:
 
     log = blocked(steps)
     experts = [log if shown is steps else shown and blocked(shown) for shown in part.experts]
-    return Part(log, experts, int(longest.sum()), part.ranges, log[log.time == 0])
+    return Part(log, experts, int(longest.sum()), part.limits, log[log.time == 0])

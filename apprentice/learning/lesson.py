@@ -1,0 +1,162 @@
+"""Learning from one part of a log, and choosing how cautious to be."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.demos.episodes import UNKNOWN, Demonstrations
+from apprentice.estimation.caution import cautious
+from apprentice.estimation.estimate import Estimate
+from apprentice.estimation.experience import Experience
+from apprentice.estimation.held_out import Judge, own_features
+from apprentice.estimation.split import Part
+from apprentice.game.criterion import Criterion
+from apprentice.game.exact import Progress
+from apprentice.learning.evidence import Sample
+from apprentice.learning.methods import Exact
+from apprentice.learning.problem import Method
+from apprentice.learning.restrictions import Restrictions
+from apprentice.mdp.model import MDP
+from apprentice.mdp.options import Options
+from apprentice.mdp.policies import Mixture
+from apprentice.results.run import Run
+from apprentice.solvers.evaluation import stationary
+
+CAUTIONS = (40, 15, 5, 0)
+"""Those that are tried. The first wins a tie."""
+USUAL = 15
+"""The caution for a log that is too short to choose one."""
+FOLDS = 3
+LONG = 30_000
+"""With more steps than this, one fold is enough to choose."""
+TRIAL = Exact(max_rounds=25)
+SURE, WARY = 2.0, 0.2
+"""Standard errors to take off an advantage: to show a win, and to prefer the steadier of two."""
+RESOLUTION = 0.01
+"""The default tolerance is at most this share of any feature's expectation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What can be learned from one part of a log. Nothing here sees any other part."""
+
+    part: Part
+    given: Criterion
+    restrictions: Restrictions
+    plain_mean: bool
+
+    @cached_property
+    def judge(self) -> Judge:
+        return Judge(self.part, own_features(self.part.steps), shrinkage=0)
+
+    @cached_property
+    def practice(self) -> Experience:
+        """The steps of all the experts, or else the log's."""
+        experts = [expert for expert in self.part.experts if expert is not None]
+        return Experience.chained(experts) if len(experts) > 1 else [*experts, self.part.steps][0]
+
+    @cached_property
+    def clone(self) -> Matrix:
+        """The experts' practice, and the log's in the states that they never reached."""
+        reached = self.practice.visits.any(axis=1, keepdims=True)
+        return np.where(reached, self.practice.clone, self.part.steps.clone)
+
+    @cached_property
+    def criterion(self) -> Criterion:
+        """Each expert is valued in the same counts as the policy, so that their luck cancels."""
+        targets = [
+            target if expert is None else self.judge.target(expert, self.plain_mean)
+            for expert, target in zip(self.part.experts, self.given.targets, strict=True)
+        ]
+        return replace(self.given, targets=np.array(targets))
+
+    @cached_property
+    def tol(self) -> float | None:
+        """Solving more finely than the data can tell would trade a real gain for a speck."""
+        worth = self.judge.expert(self.part.steps)
+        noise = np.sqrt((worth.influence**2).sum(axis=0))
+        fine = np.minimum(noise, RESOLUTION * abs(worth.total)) / self.given.units
+        fine = fine[fine > 1e-9 * abs(worth.total) / self.given.units]
+        return float(fine.min()) if len(fine) else None
+
+    def options(self, caution: float) -> Options:
+        return cautious(self.judge.counts, self.clone, caution)
+
+    def solve(
+        self,
+        model: MDP | Options,
+        method: Method,
+        tol: float | None = None,
+        progress: Progress | None = None,
+    ) -> tuple[Mixture, Run]:
+        """One stationary policy. A mixture and its table would be alike only in these counts."""
+        if isinstance(model, Options):
+            real, counts = model.mdp, None
+            as_expert = np.full(len(self.practice), model.model.n_actions - 1)
+            samples = self.samples(model.model, as_expert)
+        else:
+            real, counts = model, self.practice.visits
+            samples = self.samples(model, self.practice.action)
+        if tol is None and isinstance(method, Exact):
+            tol = self.tol
+        policy, run = self.restrictions.solve(
+            model, counts, self.criterion, method, samples, tol, progress
+        )
+        if len(policy.members) > 1:
+            policy = Mixture([stationary(real, policy)], np.ones(1))
+        return policy, run
+
+    def best_caution(self, rng: np.random.Generator) -> float:
+        """By cross-validation within this part.
+
+        If some caution shows a win there, the surest is best. Otherwise the likeliest gain is.
+        """
+        fold = (self.part.places(rng) * FOLDS) // 1
+        quick = replace(self.restrictions, deterministic=False)
+        trials = []
+        for k in range(FOLDS if len(self.part.steps) <= LONG else 1):
+            taught, other = self.part.only(fold != k), self.part.only(fold == k)
+            if not taught.can_judge or not other.can_judge:
+                return USUAL
+            inner = replace(self, part=taught, restrictions=quick)
+            judge = Judge(other, self.judge.own)
+            trials.append([inner._trial(caution, judge) for caution in CAUTIONS])
+        advantages, errors = np.moveaxis(np.array(trials), 2, 0)
+        mean, error = advantages.mean(axis=0), np.linalg.norm(errors, axis=0) / len(trials)
+        scores = np.array(list(map(self._score, mean - SURE * error)))
+        if scores.max() <= 0:
+            scores = np.array(list(map(self._score, mean - WARY * error)))
+        return CAUTIONS[scores.argmax()] if np.isfinite(scores.max()) else 0
+
+    def _trial(self, caution: float, judge: Judge) -> tuple[Matrix, Matrix]:
+        """The advantage over each expert that the judge finds, and its standard error."""
+        try:
+            policy, _ = self.solve(self.options(caution), TRIAL)
+        except ValueError:  # the floors are out of reach, or a false cycle pays without end
+            return np.full_like(self.given.targets, -np.inf), np.zeros_like(self.given.targets)
+        measured = judge.measure(policy.members[0].probabilities, self.given.targets)
+        return measured.apprentice - measured.experts, measured.standard_errors
+
+    def _score(self, advantages: Matrix) -> float:
+        """The margin, less any shortfall from a floor."""
+        if not np.isfinite(advantages).all():
+            return -np.inf
+        shortfall = np.minimum((advantages - self.given.floors) / self.given.units, 0).min()
+        return self.given.worst(advantages) + float(shortfall)
+
+    def samples(self, model: MDP, actions: Indices) -> list[Sample | None]:
+        """For the methods that read the episodes, in the terms of the model that they solve."""
+        if len(self.part.experts) > 1 or self.part.experts[0] is None:
+            return [None] * len(self.part.experts)
+        steps = replace(self.practice, action=actions).placed(model)
+        unknown = np.full(len(steps.state), UNKNOWN)
+        demos = Demonstrations(
+            np.append(0, steps.last + 1), steps.state, steps.action, unknown,
+            np.full((len(unknown), 1), np.nan), unknown, model.states.values, model.actions.values,
+            range(len(steps.last)),
+        )  # fmt: skip
+        target: Vector = self.criterion.targets[0]
+        scores = np.broadcast_to(target, (len(demos), len(target)))
+        return [Sample(demos, steps, Estimate(scores, 0 * target, 0, 0, "model"))]

@@ -1,0 +1,260 @@
+"""Learning from a log alone, against models whose truth is known."""
+
+import pickle
+import warnings
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import linprog
+
+import apprentice as ap
+from apprentice.estimation.split import whole
+
+SIZE, WIDTH = 4, 3
+RNG = np.random.default_rng(3)
+MOVES = 0.7 * RNG.dirichlet(np.ones(SIZE), (SIZE, WIDTH))
+CURE = np.array([[0.3, 0.9, 0.5], [0.8, 0.4, 0.5], [0.2, 0.5, 0.9], [0.9, 0.6, 0.3]])
+UNIFORM = np.full((SIZE, WIDTH), 1 / WIDTH)
+COLUMNS = {"more": "cured", "less": "dose"}
+
+
+def truth(discount=1, horizon=None):
+    """A step ends the stay with chance 0.3. The dose is the action's number."""
+    features = np.dstack([0.3 * CURE, -np.tile(np.arange(WIDTH), (SIZE, 1))])
+    start = np.full(SIZE, 1 / SIZE)
+    return ap.from_arrays(
+        MOVES, features, start, discount=discount, horizon=horizon, substochastic=True
+    )
+
+
+def stays(episodes, seed=0, expert=UNIFORM, limit=60):
+    rng, rows = np.random.default_rng(seed), []
+    episode, state = np.arange(episodes), rng.integers(SIZE, size=episodes)
+    for _ in range(limit):
+        action = (expert[state].cumsum(axis=1) > rng.random((len(state), 1))).argmax(axis=1)
+        after = (MOVES[state, action].cumsum(axis=1) < rng.random((len(state), 1))).sum(axis=1)
+        ended = after == SIZE
+        cured = ended & (rng.random(len(state)) < CURE[state, action])
+        rows.append([episode, state, action, ended, cured, action])
+        episode, state = episode[~ended], after[~ended]
+    names = ["episode", "state", "action", "terminated", "cured", "dose"]
+    log = pd.DataFrame(np.hstack(rows).T, columns=names)
+    return log.sort_values("episode", kind="stable", ignore_index=True)
+
+
+def learned(log, expert=None, discount=1, horizon=None, caution=15, **options):
+    mdp = ap.from_demos(log, **COLUMNS, discount=discount, horizon=horizon, caution=caution)
+    return ap.learn(mdp, log if expert is None else expert, **options)
+
+
+def advantage(result, expert=UNIFORM, **timing):
+    mdp = truth(**timing)
+    return ap.evaluate(mdp, result.policy) - ap.evaluate(mdp, expert)
+
+
+@pytest.mark.parametrize(
+    ("timing", "limit"),
+    [({}, 60), ({}, 2), ({"discount": 0.8}, 60), ({"discount": 0.9, "horizon": 4}, 3)],
+)
+def test_the_measurement_has_the_error_that_it_states(timing, limit):
+    scores = []
+    for seed in range(25):
+        result = learned(stays(400, seed, limit=limit), **timing)
+        measured = result.measured
+        scores.append((measured.advantage - advantage(result, **timing)) / measured.error * 1.96)
+    assert (abs(np.mean(scores, axis=0)) < 0.7).all()
+    assert (np.std(scores, axis=0) > 0.6).all()
+    assert (np.std(scores, axis=0) < 1.35).all()
+
+
+def test_a_real_win_is_shown_and_a_placebo_shows_none():
+    log = stays(3000)
+    result = learned(log, caution=None)
+    assert 0 < result.guarantee() < advantage(result).min()
+    assert "Better than the expert" in str(result)
+    assert "Markov" in str(result)
+    wins = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        placebo = pd.DataFrame({"episode": range(2000), "terminated": True})
+        placebo[["state", "action", "won"]] = rng.integers([50, 5, 2], size=(2000, 3))
+        result = ap.learn(ap.from_demos(placebo, more="won", discount=1, caution=0), placebo)
+        assert result.margin > 0.15
+        wins += result.guarantee() > 0
+    assert wins <= 1
+
+
+def test_held_out_episodes_shape_neither_the_policy_nor_its_caution():
+    log = stays(300)
+    mdp = ap.from_demos(log, **COLUMNS, discount=1)
+    _, held_out = whole(mdp.experience, [mdp.experience]).split(np.random.default_rng(0))
+    held = log.episode.isin(held_out.steps.episode)
+    other = log.assign(cured=log.cured.mask(held, log.terminated - log.cured))
+    other["action"] = other["dose"] = log.action.mask(held, 2 - log.action)
+    one, two = learned(log, caution=None), learned(other, caution=None)
+    assert np.array_equal(one.stationary.probabilities, two.stationary.probabilities)
+    assert one.settings["caution"] == two.settings["caution"]
+    assert abs(one.measured.advantage - two.measured.advantage)[0] > 0.05
+
+
+def test_the_cautious_game_equals_a_linear_program():
+    """In one state, the best mixture of the options can be written down."""
+    visits, worth = np.array([6, 2, 1]), np.array([[0, 1], [3, 0], [2, 4]])
+    log = [[("s", action, worth[action], "end", True)] for action in np.repeat(range(3), visits)]
+    result = ap.learn(ap.from_demos(log, discount=1, caution=4), log, tol=1e-9)
+    expert = visits @ worth / 9
+    gains = np.minimum(visits / 4, 1)[:, None] * (worth - expert)
+    best = linprog([0, 0, 0, -1], np.c_[-gains.T, [1, 1]], [0, 0], [[1, 1, 1, 0]], [1])
+    assert result.margin == pytest.approx(-best.fun)
+    assert result.stationary.probabilities[1] @ worth == pytest.approx(result.apprentice)
+    assert result.measured is None
+    assert result.guarantee() == -np.inf
+
+
+def test_there_is_no_advice_where_there_are_no_data(tmp_path):
+    result = learned(stays(100))
+    result.save(tmp_path / "result")
+    for policy in result.policy, result.stationary, ap.load(tmp_path / "result").policy:
+        assert policy.advises(2)
+        assert not policy.advises("elsewhere")
+        assert policy("elsewhere") in range(WIDTH)
+    cut = [[("a", 0, 1, "b", False), ("b", 1, 1, "c", False)]]
+    ap.learn(ap.from_demos(cut, discount=0.9), cut).save(tmp_path / "cut")
+    ap.write_policy(ap.load(tmp_path / "cut").stationary, tmp_path / "policy.csv")
+    table = pd.read_csv(tmp_path / "policy.csv")
+    assert set(table.state[~table.advised.astype(bool)]) == {"c", "(unseen)"}
+
+
+def test_a_function_sees_the_whole_row():
+    log = stays(50)
+    named = ap.from_demos(log, **COLUMNS, discount=1)
+    read = ap.from_demos(log, lambda s: {"cured": s["cured"], "dose": -s.row["dose"]}, discount=1)
+    assert read.feature_names == named.feature_names
+    assert np.array_equal(read.features, named.features)
+    clone = log.groupby(["state", "action"]).size().unstack().to_numpy()
+    clone = np.vstack([clone, np.ones(WIDTH)])
+    means = log.groupby("episode")[["cured", "dose"]].sum().mean() * [1, -1]
+    assert ap.evaluate(named, clone / clone.sum(axis=1, keepdims=True)) == pytest.approx(means)
+
+
+def test_an_outcome_may_stand_on_the_last_row_alone_but_not_on_all():
+    log = stays(50)
+    clean = ap.from_demos(log, **COLUMNS, discount=1)
+    blanks = log.assign(cured=log.cured.where(log.terminated == 1)).drop(columns="terminated")
+    with pytest.warns(UserWarning, match="presumed in 50 episodes"):
+        mdp = ap.from_demos(blanks, **COLUMNS, discount=1)
+    assert np.array_equal(mdp.features, clean.features)
+    assert (mdp.transitions != clean.transitions).nnz == 0
+    with pytest.raises(ValueError, match="same on every row"):
+        ap.from_demos(
+            log.assign(cured=log.groupby("episode").cured.transform("max")), **COLUMNS, discount=1
+        )
+
+
+@pytest.mark.parametrize("trust", [{"min_visits": 20}, {"min_visits": 1}, {"caution": 0}, {}])
+def test_no_value_is_impossible(trust):
+    log = stays(40)
+    result = ap.learn(ap.from_demos(log, **COLUMNS, discount=1, **trust), log)
+    for cured, dose in result.apprentice, result.expert, result.measured.apprentice:
+        assert -1e-9 <= cured <= 1 + 1e-9
+        assert dose <= 0
+
+
+@pytest.mark.parametrize("form", ["fresh", "bare", "subset"])
+def test_the_expert_need_not_be_the_log(form):
+    expert = np.tile([0.2, 0.2, 0.6], (SIZE, 1))
+    shown, log = stays(1000, 1, expert), stays(2000, 2)
+    if form == "bare":
+        shown = shown[["episode", "state", "action"]]
+    if form == "subset":
+        log = pd.concat([log.assign(episode=log.episode + 1000), shown])
+        mdp = ap.from_demos(log, **COLUMNS, discount=1)
+        assert whole(*mdp.beside([ap.read_demos(shown)])).episodes == 3000
+    result = learned(log, shown)
+    assert (
+        abs(result.measured.advantage - advantage(result, expert)) < 1.5 * result.measured.error
+    ).all()
+    assert result.guarantee() > 0
+    assert "Better" in str(result)
+
+
+def test_one_long_episode():
+    log = stays(3000).assign(episode=0, terminated=False)
+    result = learned(log, discount=0.9)
+    moves = MOVES + 0.3 / SIZE
+    start = np.eye(SIZE)[log.state[0]]
+    mdp = ap.from_arrays(moves, truth().feature_array(), start, discount=0.9)
+    real = ap.evaluate(mdp, result.policy) - ap.evaluate(mdp, UNIFORM)
+    assert (abs(result.measured.advantage - real) < 1.5 * result.measured.error).all()
+    assert result.guarantee() > 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"floors": {"dose": 1}},
+        {"rates": {("cured", "dose"): (5, 20)}},
+        {"max_changes": 0.2},
+        {"deterministic": True},
+        *({"method": method} for method in ["hedge", "lpal", "cloning", "projection"]),
+    ],
+    ids=str,
+)
+def test_caution_composes(options, tmp_path):
+    result = learned(stays(1000), **options)
+    assert (abs(result.measured.advantage - advantage(result)) < 2 * result.measured.error).all()
+    assert result.advantage[1] >= options.get("floors", {"dose": -np.inf})["dose"] - 1e-6
+    if "deterministic" in options:
+        assert set(result.stationary.probabilities.ravel()) == {0, 1}
+    assert str(pickle.loads(pickle.dumps(result))) == str(result)
+
+
+def test_several_experts_and_a_target():
+    log, other = stays(1500), np.tile([0.1, 0.3, 0.6], (SIZE, 1))
+    mdp = ap.from_demos(log, **COLUMNS, discount=1)
+    result = ap.learn(mdp, experts={"day": log, "night": stays(800, 1, other), "goal": [0.6, -3]})
+    true = [ap.evaluate(truth(), UNIFORM), ap.evaluate(truth(), other), [0.6, -3]]
+    assert result.measured.experts == pytest.approx(np.array(true), rel=0.12)
+    assert result.guarantee() > 0
+
+
+def test_a_state_that_is_not_markov_gets_a_warning():
+    log = stays(1000)
+    with warnings.catch_warnings(action="error"):
+        ap.from_demos(log, **COLUMNS, discount=1)
+    delayed = log.assign(cured=log.terminated * (log.action.shift() == 1))
+    with pytest.warns(UserWarning, match="not Markov.*the action before"):
+        assert "not Markov" in " ".join(str(learned(delayed)).split())
+
+
+def test_a_reset_recorded_as_a_step_is_refused():
+    envs = gym.make_vec("FrozenLake-v1", 1, is_slippery=False)
+    state, episodes = envs.reset(seed=0)[0][0], [[]]
+    way = {0: 1, 4: 1, 8: 2, 9: 1, 13: 2, 14: 2, 15: 0}
+    for _ in range(20):
+        (after,), (reward,), (ended,), *_ = envs.step(np.array([way[state]]))
+        episodes[-1].append((state, way[state], reward, after, ended))
+        state = after
+        if ended:
+            episodes.append([])
+    with pytest.raises(ValueError, match=r"leaves state 15.*autoreset"):
+        ap.from_demos(episodes[:-1], discount=0.99)
+    with pytest.raises(ValueError, match="autoreset"):
+        ap.from_demos([[step for episode in episodes for step in episode]], discount=0.99)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "no reward"),
+        ({"more": "cure"}, "cure"),
+        ({"more": "dose", "less": "Dose"}, "once"),
+        ({"more": "cured", "caution": -1}, "caution"),
+        ({"more": "cured", "caution": 5, "min_visits": 5}, "not both"),
+    ],
+)
+def test_bad_arguments(options, message):
+    with pytest.raises(ValueError, match=message):
+        ap.from_demos(stays(5), discount=1, **options)
