@@ -52,6 +52,7 @@ def check_joins(faults: Faults, before: Indices, over: Mask) -> None:
         (before >= 0) & over.take(before),
         lambda _: (
             "this step comes after the episode's ending. "
-            "Give each episode its own name, and do not record a reset as a step."
+            "Give each episode its own name, and do not record a reset as a step, as a vector "
+            "env's autoreset does."
         ),
     )

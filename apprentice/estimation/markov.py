@@ -3,7 +3,6 @@
 import numpy as np
 
 from apprentice.arrays import Indices, Mask
-from apprentice.demos.episodes import UNKNOWN
 from apprentice.estimation.experience import Experience, averaged
 from apprentice.tables import joint
 
@@ -22,7 +21,7 @@ def contradiction(steps: Experience) -> str | None:
     If the state is Markov, the outcomes of a pair's visits can be
     shuffled among those visits, and no pattern is lost.
     """
-    steps = steps[:MOST_STEPS]
+    steps = steps[:MOST_STEPS].completed()
     first = steps.time == 0
     index = np.arange(len(steps))
     entered = np.maximum.accumulate(index * (first | (steps.state != np.roll(steps.state, 1))))
@@ -32,8 +31,7 @@ def contradiction(steps: Experience) -> str | None:
         "how long the state has lasted": np.log2(index - entered + 1).astype(np.int64),
         "how long the episode has lasted": np.log2(steps.time + 1).astype(np.int64),
     }
-    known = steps.ended | (steps.next_state != UNKNOWN)
-    (kept,) = np.nonzero(known & _shuffleable(steps)[steps.pair])
+    (kept,) = np.nonzero(_shuffleable(steps)[steps.pair])
     if not len(kept):
         return None
     kept = kept[steps.pair[kept].argsort(kind="stable")]

@@ -24,12 +24,12 @@ from apprentice.mdp.policies import Mixture
 from apprentice.results.run import Run
 from apprentice.solvers.evaluation import stationary
 
-CAUTIONS = (40, 15, 5, 0)
-"""Those that are tried. The first wins a tie."""
-USUAL = 15
-"""The caution for a log that is too short to choose one."""
+CAUTIONS = 6, 60
+"""The greatest caution that is tried is half the visits of a typical step's pair, within these."""
+STEADY = 1.0
+"""The shrinkage with which cautions are compared. It trades some bias for less noise."""
 FOLDS = 3
-LONG = 30_000
+LONG = 100_000
 """With more steps than this, one fold is enough to choose."""
 TRIAL = Exact(max_rounds=25)
 SURE, WARY = 2.0, 0.2
@@ -113,22 +113,25 @@ class Lesson:
 
         If some caution shows a win there, the surest is best. Otherwise the likeliest gain is.
         """
+        steps = self.part.steps
+        most = round(np.clip(np.median(steps.visits.ravel()[steps.pair]) / 2, *CAUTIONS))
+        cautions = most, round(most / 3), 0
         fold = (self.part.places(rng) * FOLDS) // 1
         quick = replace(self.restrictions, deterministic=False)
         trials = []
-        for k in range(FOLDS if len(self.part.steps) <= LONG else 1):
+        for k in range(FOLDS if len(steps) <= LONG else 1):
             taught, other = self.part.only(fold != k), self.part.only(fold == k)
             if not taught.can_judge or not other.can_judge:
-                return USUAL
+                return most
             inner = replace(self, part=taught, restrictions=quick)
-            judge = Judge(other, self.judge.own)
-            trials.append([inner._trial(caution, judge) for caution in CAUTIONS])
+            judge = Judge(other, self.judge.own, STEADY)
+            trials.append([inner._trial(caution, judge) for caution in cautions])
         advantages, errors = np.moveaxis(np.array(trials), 2, 0)
         mean, error = advantages.mean(axis=0), np.linalg.norm(errors, axis=0) / len(trials)
         scores = np.array(list(map(self._score, mean - SURE * error)))
         if scores.max() <= 0:
             scores = np.array(list(map(self._score, mean - WARY * error)))
-        return CAUTIONS[scores.argmax()] if np.isfinite(scores.max()) else 0
+        return cautions[scores.argmax()] if np.isfinite(scores.max()) else 0
 
     def _trial(self, caution: float, judge: Judge) -> tuple[Matrix, Matrix]:
         """The advantage over each expert that the judge finds, and its standard error."""

@@ -70,7 +70,7 @@ class Restrictions:
         options = practice.options.pure() if self.deterministic else practice.options
         mdp, distance = options.model, practice.distances(options)
         if self.max_changes is None:
-            policy, run = self._in(mdp, 1 - distance, criterion, method, (), tol, progress)
+            policy, run = self._in(mdp, 1 - distance, criterion, method, samples, tol, progress)
         else:
             limit = self.max_changes
             if practice.unknown.any() and not self.deterministic:
