@@ -34,7 +34,7 @@ LONG = 100_000
 TRIAL = Exact(max_rounds=25)
 SURE, WARY = 2.0, 0.2
 """Standard errors to take off an advantage: to show a win, and to prefer the steadier of two."""
-RESOLUTION = 0.01
+RESOLUTION = 0.005
 """The default tolerance is at most this share of any feature's expectation."""
 
 

@@ -1,0 +1,46 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import apprentice as ap
+
+STAYS = Path(__file__).parents[2] / "examples" / "data" / "stays.csv"
+LEARN = (
+    "learn stays.csv --more survived --less fluid --less vasopressor --discount 1 "
+    "--column episode=stay --column state=pressure --column action=treatment"
+)
+
+
+@pytest.fixture
+def stays(shell):
+    table = pd.read_csv(STAYS)
+    table.to_csv("stays.csv", index=False)
+    return table
+
+
+def test_from_a_csv_to_a_decision(shell, stays):
+    answer = shell.json(f"{LEARN} --bin pressure=55,65 --out stays.policy")
+    assert answer["outcome"] == "win"
+    survived = answer["features"][0]
+    assert survived["expert"] == pytest.approx(stays.survived.sum() / stays.stay.nunique(), abs=0.04)
+    policy = ap.load("stays.policy").policy
+    assert (policy(48.5), policy(80)) == ("vasopressor", "wait")
+
+
+def test_another_expert_and_a_set_caution(shell, stays):
+    stays[stays.stay <= 400].to_csv("early.csv", index=False)
+    text = shell.text(f"{LEARN} early.csv --bin pressure=3 --caution 7")
+    assert "--caution 7" in " ".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("--bin pressure=low", "--bin takes"),
+        ("--caution 1 --min-visits 2", "--caution or --min-visits"),
+        ("--explore 10", "does not apply to a log"),
+    ],
+)
+def test_mistakes(shell, stays, more, message):
+    assert message in shell.error(f"{LEARN} {more}")
