@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from scipy import sparse
+from situations.logs import lake, random_task, sepsis, true_model
 
 import apprentice as ap
-from situations.logs import lake, random_task, sepsis, true_model
 
 THRESHOLDS = {"plain counts": 1, "SPIBB, N = 5": 5, "SPIBB, N = 20": 20, "SPIBB, N = 50": 50}
 PANELS = {
@@ -24,7 +24,7 @@ PANELS = {
 
 
 def spibb(task, log, threshold):
-    """Keep the expert's probability of each pair seen under `threshold` times, and plan the rest."""
+    """Keep the expert's probability of each pair seen under `threshold` times."""
     size, width = task.expert.shape
     pair = (log.state * width + log.action).to_numpy()
     visits = np.bincount(pair, minlength=size * width).reshape(size, width)

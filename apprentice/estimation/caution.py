@@ -20,6 +20,11 @@ def cautious(counts: Empirical, clone: Matrix, caution: float) -> Options:
     advised = counts.stand_in == np.arange(size)
     visits = counts.steps.visits * advised[:, None]
     trust = np.minimum(visits / caution, 1) if caution else np.sign(visits)
+    steps = counts.steps
+    if steps.frame.undiscounted and (steps.features[~steps.ended] > 0).any():
+        # Pairs that were never seen to end could form a false cycle, and pay without end.
+        endings = np.bincount(steps.pair, steps.ended, clone.size).reshape(size, width)
+        trust = np.minimum(trust, np.where(endings > 0, 1, visits / (visits + 1)))
     trust = np.column_stack([trust, np.zeros(size)])
     offered = trust > 0
     offered[:, -1] = True

@@ -1,6 +1,6 @@
 """The features of each logged step: the log's own columns, or a function that may read them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,21 +10,38 @@ from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.estimation.experience import Experience
 from apprentice.mdp.features import FeatureFunction, Step, reward_features, tabulate
-from apprentice.tables import fold, joint
+from apprentice.tables import EMPTY, Column, fold, joint
 from apprentice.wording import parameter
 
 CONVINCING = 10
 """A column that keeps its value through this many episodes does so by design."""
 
 
+class Row(Mapping[str, Any]):
+    """One step's cells, by column. A column is parsed when first asked for, and kept in `read`."""
+
+    def __init__(self, demos: Demonstrations, step: int, read: dict[str, Column]) -> None:
+        self._demos, self._step, self._read = demos, step, read
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._read:
+            if fold(name) not in map(fold, self):
+                raise KeyError(f"{name!r} is not among the log's columns, {list(self)}")
+            self._read[name] = self._demos.column(name)
+        codes, values = self._read[name]
+        return None if codes[self._step] == EMPTY else values[codes[self._step]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._demos.columns)
+
+    def __len__(self) -> int:
+        return len(self._demos.columns)
+
+
 class LoggedStep(Step):
     """A step of a log. `step.row` is its whole row, and `step["dose"]` one cell of that."""
 
-    read_row: Callable[[], Mapping[str, Any]]
-
-    @property
-    def row(self) -> Mapping[str, Any]:
-        return self.read_row()
+    row: Row
 
     def __getitem__(self, which: Any) -> Any:
         return self.row[which] if isinstance(which, str) else super().__getitem__(which)
@@ -64,7 +81,7 @@ class LogFeatures:
     def of_function(
         self, demos: Demonstrations, steps: Experience
     ) -> tuple[tuple[str, ...], Matrix]:
-        """Steps that were recorded alike are scored once, unless the function reads their rows."""
+        """Steps that are alike in all that the function reads are scored once."""
         if self.function is None:
             return (), np.empty((len(steps), 0))
         if self.function is reward_features and np.isnan(demos.reward).any():
@@ -75,24 +92,15 @@ class LogFeatures:
             )
         if self.function is reward_features:
             return tuple(reward_features(demos.step(0))), demos.reward
-        steps = steps.completed()
-        kind, examples = joint([steps.pair, steps.next_state, steps.ended, *demos.reward.T])
-        rows_read = []
-
-        def note_row() -> Mapping[str, Any]:
-            rows_read.append(True)
-            raise LookupError
-
-        try:
-            names, table = tabulate(
-                self.function, (_step(demos, steps, i, note_row) for i in examples)
-            )
-        except ValueError:
-            if not rows_read:
-                raise
-        if rows_read:
-            return tabulate(self.function, _with_rows(demos, steps))
-        return names, table[kind]
+        steps, read = steps.completed(), dict[str, Column]()
+        recorded = [steps.pair, steps.next_state, steps.ended, *demos.reward.T]
+        while True:  # each pass but the last reads another of the log's columns
+            known = len(read)
+            kind, examples = joint([*recorded, *(column.codes for column in read.values())])
+            asked = (_step(demos, steps, i, read) for i in examples.tolist() if len(read) == known)
+            names, table = tabulate(self.function, asked)
+            if len(read) == known:
+                return names, table[kind]
 
 
 def _gaps(demos: Demonstrations) -> set[str]:
@@ -103,20 +111,13 @@ def _gaps(demos: Demonstrations) -> set[str]:
     return {name for name, lacking in lacks.items() if lacking}
 
 
-def _with_rows(demos: Demonstrations, steps: Experience) -> Iterator[Step]:
-    for i, row in enumerate(demos.records()):
-        yield _step(demos, steps, i, row.copy)
-
-
-def _step(
-    demos: Demonstrations, steps: Experience, i: int, read_row: Callable[[], Mapping[str, Any]]
-) -> Step:
+def _step(demos: Demonstrations, steps: Experience, i: int, read: dict[str, Column]) -> Step:
     states, recorded = steps.frame.states, demos.step(i)
     there = None if steps.next_state[i] in (UNKNOWN, steps.unseen) else states[steps.next_state[i]]
     step = LoggedStep(
         states[steps.state[i]], recorded.action, recorded.reward, there, bool(steps.ended[i])
     )
-    step.read_row = read_row
+    step.row = Row(demos, i, read)
     return step
 
 

@@ -32,8 +32,8 @@ FOLDS = 3
 LONG = 100_000
 """With more steps than this, one fold is enough to choose."""
 TRIAL = Exact(max_rounds=25)
-SURE, WARY = 2.0, 0.2
-"""Standard errors to take off an advantage: to show a win, and to prefer the steadier of two."""
+WARY = 30
+"""A caution's score is its margin less a standard error for each so many visits of the greatest."""
 RESOLUTION = 0.005
 """The default tolerance is at most this share of any feature's expectation."""
 
@@ -111,7 +111,8 @@ class Lesson:
     def best_caution(self, rng: np.random.Generator) -> float:
         """By cross-validation within this part.
 
-        If some caution shows a win there, the surest is best. Otherwise the likeliest gain is.
+        The fuller the log, the less there is to gain from its rare pairs, so the more a steady
+        margin is preferred to a high one.
         """
         steps = self.part.steps
         most = round(np.clip(np.median(steps.visits.ravel()[steps.pair]) / 2, *CAUTIONS))
@@ -128,9 +129,7 @@ class Lesson:
             trials.append([inner._trial(caution, judge) for caution in cautions])
         advantages, errors = np.moveaxis(np.array(trials), 2, 0)
         mean, error = advantages.mean(axis=0), np.linalg.norm(errors, axis=0) / len(trials)
-        scores = np.array(list(map(self._score, mean - SURE * error)))
-        if scores.max() <= 0:
-            scores = np.array(list(map(self._score, mean - WARY * error)))
+        scores = np.array(list(map(self._score, mean - error * most / WARY)))
         return cautions[scores.argmax()] if np.isfinite(scores.max()) else 0
 
     def _trial(self, caution: float, judge: Judge) -> tuple[Matrix, Matrix]:

@@ -191,7 +191,13 @@ SITUATIONS = [
     Situation("log: FrozenLake, 500 cut at 15", partial(fixed, lake, 500, limit=15), runs=40),
     Situation("log: FrozenLake, dynamics from another log", other_log, runs=40),
     Situation("log: random model, 50", partial(random_model, 50), runs=40),
-    Situation("log: random model, 2,000", partial(random_model, 2000), runs=40, shown=0.5),
+    Situation(
+        "log: random model, 2,000 cut at 20",
+        partial(random_model, 2000, limit=20, ending=0),
+        runs=20,
+        shown=0.5,
+    ),
+    Situation("log: random model, 2,000 that end by chance", partial(random_model, 2000), runs=20),
     Situation(
         "log: one episode of 20,000 steps",
         partial(random_model, 1, limit=20_000, ending=0),

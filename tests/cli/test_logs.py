@@ -23,7 +23,9 @@ def test_from_a_csv_to_a_decision(shell, stays):
     answer = shell.json(f"{LEARN} --bin pressure=55,65 --out stays.policy")
     assert answer["outcome"] == "win"
     survived = answer["features"][0]
-    assert survived["expert"] == pytest.approx(stays.survived.sum() / stays.stay.nunique(), abs=0.04)
+    assert survived["expert"] == pytest.approx(
+        stays.survived.sum() / stays.stay.nunique(), abs=0.04
+    )
     policy = ap.load("stays.policy").policy
     assert (policy(48.5), policy(80)) == ("vasopressor", "wait")
 

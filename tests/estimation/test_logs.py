@@ -162,6 +162,12 @@ def test_no_value_is_impossible(trust):
         assert dose <= 0
 
 
+def test_a_false_cycle_does_not_pay_without_end():
+    staying = [("ward", "keep", 1, "ward", False)] * 3
+    log = [[*staying, ("ward", "send home", 1, "home", True)]] * 3
+    assert 4 < ap.learn(ap.from_demos(log, discount=1, caution=5), log).apprentice[0] < 100
+
+
 @pytest.mark.parametrize("form", ["fresh", "bare", "subset"])
 def test_the_expert_need_not_be_the_log(form):
     expert = np.tile([0.2, 0.2, 0.6], (SIZE, 1))
