@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,7 @@ from apprentice.cli.flags import option
 from apprentice.cli.names import make_env
 from apprentice.cli.record import Episodes, MaxSteps, env_arguments
 from apprentice.cli.saved import env_of, features_of, load, require
-from apprentice.cli.terminal import Answer, bullets, progress, table
+from apprentice.cli.terminal import Answer, bullets, progress, table, typed_arguments
 from apprentice.gym.measure import Rollouts, standard_errors
 from apprentice.gym.stepping import Env
 from apprentice.learning.validation import judged, rolled_out
@@ -55,6 +56,7 @@ def run(
             lambda done: show(f"Episode {done:,} of {episodes:,}"),
         )  # fmt: skip
         validated = judged(result, made, rollouts)
+    validated = replace(validated, origin=result.origin | {"validated_by": typed_arguments.get()})
     discount = result.origin["discount"]
     notes.insert(0, f"Measured in {env}, with discount {discount:g}. Episodes: {episodes:,}.")
     if env_arg or (made.spec and made.spec.id) != result.origin["env"]:

@@ -13,7 +13,6 @@ from apprentice.inference.inference import Inference
 from apprentice.inference.likelihood import Likelihood, Point
 from apprentice.inference.newton import fit
 from apprentice.inference.uncertainty import uncertainty
-from apprentice.labels import key
 from apprentice.mdp.model import MDP
 from apprentice.named import Named, deviations_of
 
@@ -57,7 +56,7 @@ def infer(mdp: MDP, demos: Any, *, prior: Named | None = None) -> Inference:
         converged=optimum.converged,
         untried=None if mdp.untried is None else float(mdp.untried[steps.state].max(1).mean()),
         episodes=len(steps.last),
-        action_names=tuple(str(key(action)) for action in mdp.actions),
+        action_names=tuple(map(mdp.actions.name, range(mdp.n_actions))),
         observed=counts[time, :, state],
         fitted=point.table[time, :, state],
     )

@@ -25,6 +25,8 @@ MOST_FEATURES = 8
 """A small model's result keeps every pair among this many."""
 MOST_FLOORED = 6
 """The most curves that a result with floors keeps."""
+MOST_KEPT = 4
+"""With more floors than this on the other features, the games are too slow, and none is kept."""
 MOST_COLUMNS = 2_000
 """Each curve holds every feature, so with very many features a result keeps fewer curves."""
 TIE_BREAK = 1e-7
@@ -67,6 +69,8 @@ class Frontiers:
         size = np.max([abs(self.criterion.target), abs(self.apprentice), matrix.scale / 100], 0)
         size = np.where(size > 0, size, 1)
         kept = np.setdiff1d(np.flatnonzero(self.criterion.floored), pair)
+        if len(kept) > MOST_KEPT:
+            kept = kept[:0]
         precision = 1e-6 if len(kept) else 1e-9
         noise = size[pair] * (precision if mdp.n_states <= SMALL else 5e-4)
         floors = (self.criterion.target + self.criterion.floors)[kept]

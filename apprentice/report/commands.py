@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
+import numpy as np
+
 from apprentice.results.result import Result
 
 STEERING = (
@@ -38,20 +40,47 @@ def typed(result: Result) -> list[str]:
     return []
 
 
+def history(result: Result) -> list[str]:
+    """The command that learned it, and any that then validated it."""
+    lines = [line(arguments)] if (arguments := typed(result)) else []
+    match result.origin.get("validated_by"):
+        case [*arguments] if result.measured:
+            lines.append(line(list(map(str, arguments))))
+    return lines
+
+
 def line(arguments: Sequence[str]) -> str:
     return " ".join(map(_quoted, ["apprentice", *arguments]))
 
 
 def with_floors(result: Result) -> Template:
     """Learning again by the exact method, with floors in place of the present criterion."""
+    pinned = _pinned(result)
     if not (arguments := typed(result)):
+        given = [*_inputs(result), *(f"{k}={v}" for k, v in pinned.items() if k != "caution")]
         pieces = [(f"{name!r}: ", "") for name in result.feature_names]
-        return Template(f"ap.learn({', '.join(_inputs(result))}, floors={{", pieces, ", ", "})")
+        return Template(f"ap.learn({', '.join(given)}, floors={{", pieces, ", ", "})")
     pieces = []
     for name in result.feature_names:
         before, _, after = _quoted(f"{name}=0").rpartition("0")
         pieces.append((f"--floor {before}", after))
-    return _extended(list(_changed(arguments, STEERING, renamed=OUTPUTS)), pieces)
+    flags = {f"--{name}": value for name, value in pinned.items()}
+    arguments = list(_changed(arguments, [*STEERING, *flags], renamed=OUTPUTS))
+    return _extended(arguments, pieces, [word for pair in flags.items() for word in pair])
+
+
+def _pinned(result: Result) -> dict[str, str]:
+    """From a log alone, other floors could choose another caution, and the search is coarse."""
+    settings = result.settings
+    if "caution" not in settings:
+        return {}
+    sizes = np.maximum(abs(result.expert), abs(result.apprentice)) / result.units
+    pinned = {"tol": f"{1e-5 * min(sizes[sizes > 1e-9 * sizes.max()], default=1):.0e}"}
+    if settings["seed"]:  # it deals the episodes, and no seed is the same as 0
+        pinned["seed"] = str(settings["seed"])
+    if settings["caution"] is not None:
+        pinned["caution"] = f"{settings['caution']:g}"
+    return pinned
 
 
 def with_tradeoffs(result: Result) -> Template:
@@ -66,10 +95,12 @@ def with_tradeoffs(result: Result) -> Template:
     return _extended(arguments, [(f"--tradeoff {_quoted(name)}", "") for name in names])
 
 
-def _extended(arguments: list[str], pieces: list[tuple[str, str]]) -> Template:
+def _extended(
+    arguments: list[str], pieces: list[tuple[str, str]], flags: Sequence[str] = ()
+) -> Template:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     tail = "".join(f" {_quoted(argument)}" for argument in arguments[end:])
-    return Template(f"{line(arguments[:end])} ", pieces, " ", tail)
+    return Template(f"{line([*arguments[:end], *flags])} ", pieces, " ", tail)
 
 
 def _changed(

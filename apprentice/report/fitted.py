@@ -65,4 +65,4 @@ def _series(inference: Inference) -> dict[str, list[int]]:
         return {"all actions": actions}
     if len(actions) == 2:
         actions = [int(inference.observed.sum(axis=0).argmin())]
-    return {f"action {shortened(inference.action_names[a], 20)}": [a] for a in actions}
+    return {f"action: {shortened(inference.action_names[a], 20)}": [a] for a in actions}

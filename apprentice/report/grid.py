@@ -117,7 +117,12 @@ def _regions(ax: "Axes", result: Result, boxes: Indices) -> None:
                 parse_math=False, zorder=4,
                 bbox={"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5},
             )  # fmt: skip
-    ax.add_collection(PatchCollection(outlines, facecolor="none", edgecolor=MUTED, linewidth=0.5))
+    # The limiting regions stand out, unless that is most of them.
+    bold = limiting[list(tags)] & (limiting.mean() <= 0.5)
+    colours, widths = np.where(bold, WORSE, MUTED).tolist(), np.where(bold, 1.8, 0.5)
+    ax.add_collection(
+        PatchCollection(outlines, facecolor="none", edgecolor=colours, linewidth=widths)
+    )
 
 
 def _landmarks(ax: "Axes", maps: Maps, side: int) -> None:

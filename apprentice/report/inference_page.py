@@ -59,7 +59,8 @@ def _headline(found: Inference) -> Headline:
     sureness = "the intervals are at 95%, if the expert is soft-optimal for these features."
     if is_doubtful(found):
         step = "read the notes before you rely on the weights"
-        return Headline("open", finding, step, sureness, cards, "A doubtful fit")
+        doubt = f"not very. {found.notes[0].removeprefix('Warning: ')}"
+        return Headline("open", finding, step, doubt, cards, "A doubtful fit")
     step = "give the rates to `learn`" if found.rates else "predict with its policy, or record more"
     return Headline("none", finding, step, sureness, cards, "An inferred reward")
 

@@ -78,7 +78,7 @@ function plain(x) {
 }
 
 function roundedDown(advantage, size) {
-  const step = decade(size) / 1e4;
+  const step = decade(Math.max(Math.abs(advantage), size / 100)) / 1e4;
   return tidy(Math.floor(advantage / step + 1e-4) * step);
 }
 
@@ -159,17 +159,18 @@ function draw(chart, data, frontier, row) {
   }
   add("path", { d: `M${line}`, class: "curve" });
 
-  const name = (text, at, kind) => {
-    const side = x(at[more]) < box.left + 90 ? 1 : -1;
-    label(text, x(at[more]) + 10 * side, y(at[pay]) + 18, side > 0 ? "start" : "end", kind);
+  const name = (text, at, kind, below) => {
+    const side = x(at[more]) < box.right - 85 ? 1 : -1;
+    const [left, top] = [x(at[more]) + 9 * side, y(at[pay]) + below];
+    label(text, left, top, side > 0 ? "start" : "end", { class: kind });
   };
   experts.forEach((expert, k) => {
     const [left, top] = [x(expert[more]) - 5, y(expert[pay]) - 5];
     add("rect", { x: left, y: top, width: 10, height: 10, class: "expert" });
-    name(data.expert_names[k], expert, { class: "expert" });
+    name(data.expert_names[k], expert, "expert", 17);
   });
   add("circle", { cx: x(data.now[more]), cy: y(data.now[pay]), r: 5, class: "now" });
-  name("apprentice", data.now, { class: "now" });
+  name("apprentice", data.now, "now", -11);
   add("circle", { cx: x(row[more]), cy: y(row[pay]), r: 9, class: "chosen" });
   chart.setAttribute("viewBox", `0 0 ${width} ${height}`);
   chart.replaceChildren(...marks);
@@ -219,7 +220,7 @@ function describe(data, frontier, row, price) {
   };
   const falling = others.filter((i) => change(i) < 0);
   const behind = known.filter((i) => data.rival !== "zero" && settled(row[i], i) < 0);
-  const broken = known.filter((i) => floors[i] !== null && row[i] < floors[i] - slight(i));
+  const broken = known.filter((i) => floors[i] !== null && row[i] < floors[i] - data.rounding[i]);
   byId("warning").textContent = [
     falling.length && `It also gives up some ${listed(falling)}.`,
     behind.length && `It is behind the ${data.rival} on ${listed(behind)}.`,
@@ -232,9 +233,10 @@ function describe(data, frontier, row, price) {
 // With a floor on every feature but one, the best policy for that one is this point.
 function floorsFor(data, frontier, row) {
   const floor = (i) => {
-    if (row[i] === null) return roundedDown(data.lowest[i], Math.abs(data.lowest[i]));
+    if (row[i] === null) return roundedDown(data.lowest[i], 0);
     const least = roundedDown(row[i], frontier.sizes[i]);
-    return i === frontier.more ? least : Math.max(least, data.floors[i] ?? -Infinity);
+    const own = i === frontier.more ? null : data.floors[i];
+    return own !== null && row[i] >= own - data.rounding[i] ? Math.max(least, own) : least;
   };
   const others = [...row.keys()].filter((i) => i !== frontier.more && i !== frontier.pay);
   return [frontier.more, ...others].map((i) => [i, floor(i)]);

@@ -16,7 +16,7 @@ from apprentice.report import canvas
 from apprentice.report.markup import Html, join, paragraph, tag
 from apprentice.results.comparison import CONFIDENCE
 from apprentice.results.rows import plain, signed
-from apprentice.wording import listed, rounded_down, shortened
+from apprentice.wording import rounded_down, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -121,11 +121,9 @@ def bound_card(bound: float, kind: str, proven: bool) -> Card:
     return Card("Lower bound", value, meaning, "doubt")
 
 
-def terms(criterion: Criterion, names: Sequence[str], experts: Sequence[str] = ()) -> list[Html]:
+def terms(criterion: Criterion, names: Sequence[str], others: Sequence[str] = ()) -> list[Html]:
     """What the user asked for, beyond beating one expert on everything."""
-    asked = []
-    if len(experts) > 1:
-        asked.append(f"Beat each of {listed(experts)}. An advantage is over the best of them.")
+    asked = list(others)
     for i in np.flatnonzero(criterion.floored):
         asked.append(f"Keep the advantage on {names[i]} at {signed(criterion.floors[i])} or more.")
     for rate in criterion.rates:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from apprentice.arrays import Matrix, Vector
+from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.report import canvas, commands, tradeoffs
 from apprentice.report.markup import Html, data, paragraph, tag
 from apprentice.report.parts import Section, code, figure, side_by_side
@@ -34,7 +34,7 @@ def section(result: Result, pairs: Sequence[Pair]) -> Section:
             _explorer(),
             data(_data(result, curves), "frontiers"),
             tag("div", *_plain(result, curves), id="plain-prices"),
-            paragraph(*_reading(result), class_="caption"),
+            paragraph(*_reading(result, curves), class_="caption"),
             *_other_pairs(result, pairs),
         ]
     return Section("Prices", "What would more cost?", parts)
@@ -83,6 +83,7 @@ def _data(result: Result, curves: dict[Pair, Matrix]) -> dict[str, Any]:
         "expert_names": canvas.expert_labels(result),
         "units": numbers(result.units),
         "floors": numbers(c.criterion.floors),
+        "rounding": numbers(_rounding(result)),
         "lowest": numbers(_lowest(result)),
         "curves": [
             {"pair": pair, "gap": _gap(result, pair), "rows": [numbers(row) for row in rows]}
@@ -126,67 +127,87 @@ def _explorer() -> Html:
 
 
 def _plain(result: Result, curves: dict[Pair, Matrix]) -> Iterator[Html]:
-    for (more, pay), rows in list(curves.items())[:MOST_DRAWN]:
+    """For paper, and for a reader with no script."""
+    for number, ((more, pay), rows) in enumerate(list(curves.items())[:MOST_DRAWN]):
         x, y = (result.feature_names[i] for i in (more, pay))
         alt = f"The frontier of {y} against {x}."
         drawn = figure(partial(tradeoffs.tradeoff, result, x, y), canvas.HEIGHT, alt)
         if len(rows) == 1:
             words = f"There is no conflict between {x} and {y}: one policy is best on both."
             yield side_by_side(drawn, paragraph(words))
-        else:
-            rows = rows[rows[:, more].argsort()]
-            yield side_by_side(drawn, tag("div", *_stops(result, more, pay, rows)))
+            continue
+        stops = _stops(rows[rows[:, more].argsort()], more, result.advantage[more])
+        yield side_by_side(drawn, _price_table(result, stops, more, pay))
+        if number == 0:
+            floors = _floors(result, stops[1], abs(rows).max(axis=0), more, pay)
+            yield paragraph("To get the policy of the second row:", class_="lead")
+            yield code(commands.with_floors(result).filled(floors))
 
 
-def _stops(result: Result, more: int, pay: int, rows: Matrix) -> Iterator[Html]:
-    """Prices from the apprentice to the end of the curve, and the command for the first step."""
-    xs, now = rows[:, more], result.advantage[more]
-    start = now if xs[0] < now < xs[-1] - 0.01 * np.ptp(xs) else xs[0]
-    stops = np.linspace(start, xs[-1], STOPS)
-    points = np.array([np.interp(stops, xs, column) for column in rows.T]).T
-    prices = -np.diff(points[:, pay]) / np.diff(stops)
+def _stops(rows: Matrix, more: int, now: float) -> Matrix:
+    """Evenly spaced points, from the apprentice's amount to the end of the curve."""
+    amounts = rows[:, more]
+    start = now if amounts[0] < now < amounts[-1] - 0.01 * np.ptp(amounts) else amounts[0]
+    stops = np.linspace(start, amounts[-1], STOPS)
+    return np.array([np.interp(stops, amounts, column) for column in rows.T]).T
+
+
+def _price_table(result: Result, stops: Matrix, more: int, pay: int) -> Html:
     x, y = (shortened(result.feature_names[i], 24) for i in (more, pay))
+    prices = -np.diff(stops[:, pay]) / np.diff(stops[:, more])
     columns = {
-        f"more {x}": [signed(stop, 3) for stop in stops],
-        f"leaves {y}": [signed(value, 3) for value in points[:, pay]],
+        f"ask for {x}": [signed(amount, 3) for amount in stops[:, more]],
+        f"and get {y}": [signed(amount, 3) for amount in stops[:, pay]],
         "price": ["", *(plain(price, 3) for price in prices)],
     }
-    caption = f"Advantages, and what a unit of {x} costs in {y} since the row above."
-    yield table(columns, "Prices", caption)
-    yield paragraph("This gives the second row:")
-    floors = np.where(np.isnan(points[1]), _lowest(result), points[1])
-    kept, sizes = result.comparison.criterion.floors, np.fmax(abs(rows).max(axis=0), abs(floors))
-    numbers = {more: _floor(floors[more], sizes[more])}
-    for i in np.setdiff1d(range(len(floors)), [more, pay]).tolist():
-        numbers[i] = max(_floor(floors[i], sizes[i]), kept[i])
-    yield code(commands.with_floors(result).filled({i: f"{x:.10g}" for i, x in numbers.items()}))
+    caption = f"Advantages, and what each unit of {x} since the row above costs in {y}."
+    return table(columns, "Prices", caption)
 
 
-def _floor(advantage: float, size: float) -> float:
-    """Rounded down, so that it can be met. The script rounds alike."""
-    step = 10.0 ** (math.floor(math.log10(size or 1)) - 4)
-    return math.floor(advantage / step + 1e-4) * step
+def _floors(result: Result, row: Vector, sizes: Vector, more: int, pay: int) -> dict[int, str]:
+    """One on every feature but `pay`, rounded down so that all can be met, as in the script."""
+    row = np.where(np.isnan(row), _lowest(result), row)
+    sizes = np.fmax(abs(row), sizes / 100)
+    steps = 10.0 ** (np.floor(np.log10(np.where(sizes > 0, sizes, 1))) - 4)
+    floors = np.floor(row / steps + 1e-4) * steps
+    others = [i for i in range(len(row)) if i not in (more, pay)]
+    own = np.where(_meets_floors(result, row), result.comparison.criterion.floors, -np.inf)
+    floors[others] = np.maximum(floors, own)[others]
+    return {i: f"{floors[i]:.10g}" for i in (more, *others)}
 
 
-def _reading(result: Result) -> Iterator[str]:
+def _meets_floors(result: Result, rows: Matrix) -> Mask:
+    return np.asarray(rows >= result.comparison.criterion.floors - _rounding(result))
+
+
+def _rounding(result: Result) -> Vector:
+    """An advantage that is this near to a floor meets it."""
+    rounding: Vector = 1e-7 * np.maximum(abs(result.expert), abs(result.apprentice)) + 1e-12
+    return rounding
+
+
+def _reading(result: Result, curves: dict[Pair, Matrix]) -> Iterator[str]:
     c, rival = result.comparison, canvas.rival(result)
     over = "" if rival == "zero" else f" over the {rival}"
     yield f"These are advantages{over}, as the model predicts them."
     yield "A new policy gets a verdict of its own."
     if len(c.names) > 2:
-        free = "keeps the other features' floors" if c.criterion.floored.any() else ""
-        yield (
-            f"A curve {free or 'lets the other features move'}, so the apprentice may lie inside "
-            "it. The command holds each of those at its value for that point."
-        )
+        met = (np.delete(_meets_floors(result, curves[p]), p, axis=1).all() for p in curves)
+        within = ""
+        if c.criterion.floored.any():
+            within = " above their floors" if all(met) else ", even below their floors"
+        yield f"A curve lets the other features move{within}, so the apprentice may lie inside it."
+        yield "The command holds each of those at its value for that point."
     limits = {"deterministic": "one action for each state", "max_changes": "few changes"}
-    dropped = [words for name, words in limits.items() if result.settings.get(name)]
+    dropped = [words for name, words in limits.items() if name in result.settings]
     if len(c.criterion.rates):
         dropped.append("the rates")
     if dropped:
         yield f"Neither the curves nor the command keep to {listed(dropped)}."
     if not commands.typed(result):
         yield "In the call, use the model and the recording that this result was learned from."
+        if (caution := result.settings.get("caution")) is not None:
+            yield f"Build that model with caution={caution:g}, as the curves assume."
 
 
 def _other_pairs(result: Result, pairs: Sequence[Pair]) -> Iterator[Html]:

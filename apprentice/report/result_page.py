@@ -5,7 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from apprentice.report import behaviour, canvas, commands, grid, margins, parts, prices
+from apprentice.report import (
+    behaviour,
+    canvas,
+    change_curve,
+    commands,
+    grid,
+    margins,
+    parts,
+    prices,
+)
 from apprentice.report.markup import Html, join, paragraph, tag
 from apprentice.report.parts import Card, Headline, Section, figure, side_by_side
 from apprentice.report.table import BARS, MOST_ROWS, badge, bars, table
@@ -18,21 +27,23 @@ from apprentice.results.result import Result
 from apprentice.results.rows import Row, plain, rows, signed
 from apprentice.results.verdict import verdict
 from apprentice.stored import as_json
-from apprentice.wording import counted, percent, shortened
+from apprentice.wording import counted, listed, percent, shortened
 
 FIRST_CHANGES, MOST_CHANGES = 10, 200
 """The page shows the first few, and folds the rest away."""
 IN_WORDS = ("where", "do")
-UNRECORDED = ("grid_shape", "moves", "meanings", "command_line")
+UNRECORDED = ("grid_shape", "moves", "meanings", "command_line", "validated_by")
 
 
 def page(result: Result, pairs: Sequence[Pair]) -> str:
     c = result.comparison
-    asked = parts.terms(c.criterion, c.names, expert_names(c))
+    asked = parts.terms(c.criterion, c.names, list(_limits(c)))
     sections = [
         Section("Features", "Feature by feature", [_features(result), *asked]),
         parts.notes_section(notes(c)),
-        Section("Changes", "What should we do differently?", list(_changes(result))),
+        Section(
+            "Changes", "What should we do differently?", [*_changes(result), _change_curve(result)]
+        ),
         prices.section(result, pairs),
         Section("Maps", "Where the policy goes", list(_maps(result))),
         Section("Record", "How it was found", list(_record(result))),
@@ -134,8 +145,19 @@ def _name(result: Result, row: Row) -> Html:
     return join(
         tag("span", shortened(row.feature, text.LONGEST_NAME), class_="name", title=row.feature),
         badge("limits") if row.limits else None,
+        badge("unproven") if row.advantage > 0 >= row.at_least else None,
         meaning and tag("small", shortened(meaning, 200)),
     )
+
+
+def _limits(c: Comparison) -> Iterator[str]:
+    settings = c.run.settings
+    if len(names := expert_names(c)) > 1:
+        yield f"Beat each of {listed(names)}. An advantage is over the best of them."
+    if (share := settings.get("max_changes")) is not None:
+        yield f"Change at most {percent(share)} of the expert's decisions."
+    if settings.get("deterministic"):
+        yield "Take one action in each state."
 
 
 def _changes(result: Result) -> Iterator[Html]:
@@ -166,6 +188,14 @@ def _changes(result: Result) -> Iterator[Html]:
         yield table(columns, "Changes", caption, prose=IN_WORDS)
 
 
+def _change_curve(result: Result) -> Html:
+    if "max_changes" not in result.settings or result.details.change_curve() is None:
+        return Html()
+    alt = "The best margin, against the share of the expert's decisions that change."
+    caption = "What allowing more changes, or fewer, would bring."
+    return figure(partial(change_curve.changes, result), 3.0, alt, caption)
+
+
 def _maps(result: Result) -> Iterator[Html]:
     maps, shape = result.details.maps(), grid_shape(result.origin)
     if maps is None or shape is None:
@@ -177,6 +207,8 @@ def _maps(result: Result) -> Iterator[Html]:
         key.append("Arrows are the actions chosen, longer if likelier.")
     if maps.regions is not None:
         key.append("Point at a region for its name, or follow its link in the table.")
+        if result.comparison.limiting.mean() <= 0.5:
+            key.append("Those in red frames limit the margin.")
     yield paragraph(*key, class_="lead")
     figures = []
     for who in ("expert", "apprentice")[2 - len(maps.visits) :]:
@@ -199,8 +231,7 @@ def _regions(result: Result, maps: Maps, shape: tuple[int, int], linked: bool) -
 
 
 def _record(result: Result) -> Iterator[Html]:
-    if arguments := commands.typed(result):
-        yield parts.code(commands.line(arguments))
+    yield from map(parts.code, commands.history(result))
     origin = {name: value for name, value in result.origin.items() if name not in UNRECORDED}
     facts = [
         *as_json(origin, "the model's origin").items(),
@@ -210,28 +241,29 @@ def _record(result: Result) -> Iterator[Html]:
         ("method", result.method),
         *as_json(dict(result.settings), "the method's settings").items(),
     ]
-    yield side_by_side(tag("div", *_members(result), parts.record(facts)), _bounds(result))
+    yield side_by_side(parts.record(facts), _bounds(result))
+    yield from _members(result)
 
 
 def _members(result: Result) -> Iterator[Html]:
     found, weights = result.details.members(), result.policy.weights
     if len(weights) == 1:
-        yield paragraph("The apprentice is a single policy.")
         return
     columns = {
         "member": [str(i) for i in found.shown],
         "chance": [percent(weights[i]) for i in found.shown],
     }
     advantages = result.comparison.settled(found.expectations - result.expert)
-    for i in canvas.tightest(result, 3):
+    for i in canvas.tightest(result, 5):
         title = f"on {shortened(result.feature_names[i], 16)}"
         columns[title] = [signed(advantage, 3) for advantage in advantages[:, i]]
-    which = "these" if len(found.shown) == len(weights) else "some of the likeliest"
+    which = "each" if len(found.shown) == len(weights) else "some of the likeliest"
     caption = (
         f"The apprentice draws one of {len(weights):,} policies for each episode. "
         f"Here are the advantages of {which}."
     )
-    yield table(columns, "Members", caption)
+    yield paragraph(caption, class_="lead")
+    yield table(columns, "Members")
 
 
 def _bounds(result: Result) -> Html:

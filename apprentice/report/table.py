@@ -37,8 +37,8 @@ def table(
     return tag("div", scroller, below, class_="table" if len(body) > FEW_ROWS else "table short")
 
 
-def badge(text: str, tone: str = "") -> Html:
-    return join(" ", tag("span", text, class_=f"badge {tone}".strip()))
+def badge(text: str) -> Html:
+    return join(" ", tag("span", text, class_=f"badge {text}"))
 
 
 def bars(

@@ -1,0 +1,181 @@
+"""The pages in a browser: wide, narrow and printed."""
+
+import dataclasses
+import io
+from unicodedata import normalize
+
+import gymnasium as gym
+import pytest
+from pypdf import PdfReader
+
+import apprentice as ap
+import apprentice_envs
+from apprentice.results.verdict import verdict
+
+PHONE = 360, 640
+HOSTILE = "<img src=x onerror=alert(1)>&amp;</td></script>" + "W" * 90
+LAKE = "FrozenLake8x8-v1 frozen_lake.csv --discount 0.99"
+COMMANDS = {
+    "lake": f"learn {LAKE} --out lake.result",
+    "run": "run lake.result --episodes 30",
+    "grid": "learn apprentice/Gridworld-v0 --env-arg size=8 --discount 0.5 --method lpal",
+    "choices": "choices fit trips.csv --less price --more legroom",
+    "routes": "routes fit city_edges.csv city_trips.csv --cost time --cost toll --two-way "
+    "--nodes city_nodes.csv",
+    "infer": f"infer {LAKE}",
+}
+
+
+@pytest.fixture(scope="module")
+def pages(browser, folder):
+    for name, line in COMMANDS.items():
+        folder.run(f"apprentice {line} --report {name}.html")
+    env = gym.make("FrozenLake-v1")
+    mdp = ap.from_gym(env, apprentice_envs.features(env), discount=0.9)
+    names = (f"a{HOSTILE}", f"\u202eb{HOSTILE}")
+    mdp = ap.with_names(
+        dataclasses.replace(mdp, feature_names=names, origin=mdp.origin | {"meanings": {}}),
+        states=lambda state: f"{state}{HOSTILE}",
+        actions=lambda action: f"{action}{HOSTILE}",
+        meanings={names[0]: HOSTILE},
+    )
+    demos = ap.rollout(env, lambda state: 1 + state % 2, episodes=30, seed=0)
+    ap.write_report(ap.learn(mdp, demos), folder / "hostile.html")
+    return {name: folder / f"{name}.html" for name in (*COMMANDS, "hostile")}
+
+
+def colour(page, selector, part="color"):
+    value = page.locator(selector).first.evaluate(f"e => getComputedStyle(e).{part}")
+    return [int(channel) for channel in value[4:-1].split(",")]
+
+
+def has_green(page):
+    every = "[...document.querySelectorAll('header *')].map(e => getComputedStyle(e).color)"
+    colours = (map(int, value[4:-1].split(",")) for value in page.evaluate(every))
+    return any(green > max(red, blue) + 30 for red, green, blue in colours)
+
+
+@pytest.mark.parametrize("name", [*COMMANDS, "hostile"])
+def test_a_phone_shows_how_sure_and_what_next_and_never_scrolls_sideways(name, pages, visit):
+    page = visit(pages[name], PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE[0]
+    assert "Next:" in page.inner_text("header")
+    assert "How sure:" in page.inner_text("header")
+    if name != "hostile":
+        box = page.locator("header").bounding_box()
+        assert box["y"] + box["height"] <= PHONE[1]
+        recorded = page.locator("#record code").all_text_contents()
+        assert recorded[-1] == f"apprentice {COMMANDS[name]} --report {name}.html"
+    for link in page.locator("nav a").all():
+        assert page.locator(link.get_attribute("href")).count() == 1
+
+
+def test_only_a_win_looks_like_one(tmp_path, visit):
+    arms = ap.from_arrays([[[1], [1]]], [[[1, 1], [0, 0]]], [1], discount=0.5)
+    results = {
+        "win": ap.learn(arms, target=[1, 1]),
+        "tie": ap.learn(arms, target=[2, 1]),
+        "open": ap.learn(arms, [[(0, 0)] * 9] * 9),
+        "loss": ap.learn(arms, target=[3, 3]),
+        "none": ap.learn(arms),
+    }
+    for kind, result in results.items():
+        assert verdict(result.comparison).kind == kind
+        ap.write_report(result, tmp_path / "report.html")
+        page = visit(tmp_path / "report.html")
+        assert has_green(page) == (kind == "win")
+        assert "Guaranteed" not in page.inner_text("header") or kind == "win"
+
+
+def test_the_prediction_stands_beside_the_measurement(pages, folder, visit):
+    page = visit(pages["run"], PHONE)
+    assert page.locator(".cards dt").all_inner_texts()[:2] == [
+        "Predicted margin",
+        "Measured margin",
+    ]
+    learned = ap.load(folder / "lake.result")
+    assert float(page.locator(".cards b").first.inner_text()) == pytest.approx(learned.margin, 1e-3)
+    titles = page.locator("#features thead th").all()[1:3]
+    assert [title.inner_text() for title in titles] == ["predicted", "measured"]
+    box = titles[1].bounding_box()
+    assert box["x"] + box["width"] <= PHONE[0]
+
+
+def test_hostile_names_are_shown_as_they_are(pages, visit):
+    page = visit(pages["hostile"])
+    assert page.locator("img:not([src^='data:'])").count() == 0
+    for part in ("#changes tbody th", "#changes tbody td", "#features small"):
+        assert "<img src=x onerror=alert(1)>" in page.locator(part).first.inner_text()
+    assert "\u202e" not in page.inner_text("main")
+
+
+def test_many_features_sort_stay_whole_and_are_found_on_the_map(pages, visit):
+    page = visit(pages["grid"], PHONE)
+    marks = [row.count("limits") for row in page.locator("#features tbody th").all_inner_texts()]
+    assert len(marks) == 64
+    assert marks == sorted(marks, reverse=True)
+    assert marks[0] == 1
+    lines = page.locator(".name").evaluate_all("all => all.map(e => e.getClientRects().length)")
+    assert set(lines) == {1}
+    for _ in range(2):
+        page.click("#features thead button:text-is('feature')")
+    assert page.locator(".name").all_inner_texts()[:2] == ["region_7_7", "region_7_6"]
+
+    page.click("#features a:text-is('2_5')")
+    label, region = page.locator(".over :target span"), page.locator(".over :target")
+    assert (label.inner_text(), label.is_visible()) == ("region_2_5", True)
+    cell, whole = region.bounding_box(), page.locator(".over").bounding_box()
+    place = [(cell[axis] - whole[axis]) / cell["width"] for axis in "yx"]
+    assert place == pytest.approx([2, 5], abs=0.05)
+    assert 0 < cell["y"] < PHONE[1]
+
+
+def test_a_column_sorts_by_its_numbers(pages, visit):
+    page = visit(pages["lake"])
+    table = page.locator("#changes table").first
+
+    def gains():
+        return list(map(float, table.locator("td:nth-child(4)").all_inner_texts()))
+
+    before = gains()
+    table.locator("button").nth(3).click()
+    assert gains() == sorted(before) != before
+
+
+def test_the_page_says_how_to_get_a_pair_that_it_lacks(pages, folder, visit):
+    page = visit(pages["grid"])
+    assert "of the 2,016 pairs" in page.inner_text("#prices")
+    lacking = page.locator("#more optgroup").last.locator("option").last.get_attribute("value")
+    page.select_option("#more", lacking)
+    pair = {lacking, page.input_value("#pay")}
+    assert page.is_hidden("#chart")
+    folder.run(page.text_content("#explorer code"), "--report", "other.html")
+    page = visit(folder / "other.html")
+    assert {page.input_value("#more"), page.input_value("#pay")} == pair
+    assert page.is_visible("#chart")
+
+
+def test_a_dark_theme_is_for_screens_alone(pages, visit):
+    page = visit(pages["lake"], color_scheme="dark")
+    assert max(colour(page, "body", "backgroundColor")) < 50 < 200 < min(colour(page, "body"))
+    page.emulate_media(media="print")
+    assert colour(page, "body", "backgroundColor") == [255, 255, 255]
+
+
+@pytest.mark.parametrize(("name", "maps"), [("grid", 1), ("hostile", 2)])
+def test_a4_has_no_sliced_chart_and_no_stranded_heading(name, maps, pages, visit):
+    page = visit(pages[name], (680, 800))  # the width between A4's margins
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") == 680
+    headings = page.locator("h2").all_inner_texts()
+    for shift in 0, 300, 600:  # so that the sheets end in different places
+        page.evaluate(f"document.body.style.paddingTop = '{shift}px'")
+        sheets = PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True))).pages
+        assert [sheets[0].mediabox.width, sheets[0].mediabox.height] == pytest.approx(
+            [595, 842], abs=1
+        )
+        texts = [normalize("NFKC", sheet.extract_text()).strip() for sheet in sheets]
+        assert not any(text.endswith(tuple(headings)) for text in texts)
+        assert all(heading in "".join(texts) for heading in headings)
+        # A chart that is sliced is drawn on both sheets.
+        assert "".join(texts).count("discounted visits") == maps
