@@ -1,34 +1,29 @@
 """The Pareto frontier of two features, by dichotomic search (Aneja and Nair, 1979)."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
 from apprentice.game.criterion import Criterion
-from apprentice.game.exact import leximin
 from apprentice.learning.matrix import SMALL, PolicyMatrix
 from apprentice.mdp.model import MDP
-from apprentice.mdp.policies import Deterministic
 from apprentice.results.comparison import Comparison
 from apprentice.results.details import Frontier, Pair
 
 FINE = 0.0005
 """The search stops at this gap, which is small enough to read prices from."""
-PLANS, FLOORED_PLANS = 60, 16
-"""The most that one curve takes. Where other features have floors, each is a whole game."""
-LARGE, FEW_PLANS = 200_000, 8
-"""With more transitions than this, over all times, a result keeps one curve, of fewer plans."""
+LARGE, HUGE = 200_000, 2_000_000
+"""Transitions, over all times. Past each, a result keeps fewer curves, of fewer points."""
+PLANS, LARGE_PLANS, HUGE_PLANS = 60, 14, 8
 MOST_FEATURES = 8
 """A small model's result keeps every pair among this many."""
-MOST_FLOORED = 6
-"""The most curves that a result with floors keeps."""
-MOST_KEPT = 4
-"""With more floors than this on the other features, the games are too slow, and none is kept."""
 MOST_COLUMNS = 2_000
 """Each curve holds every feature, so with very many features a result keeps fewer curves."""
+MOST_FLOORS, MOST_ROUNDS = 4, 50
+"""With more floors than this on the other features, each point is too slow, and none is kept."""
 TIE_BREAK = 1e-7
 """The other features weigh this much, so that none is given up for nothing."""
 
@@ -44,15 +39,16 @@ def pairs(mdp: MDP, comparison: Comparison) -> list[Pair]:
     advantage = (run.apprentice - criterion.target) / criterion.units
     order = np.lexsort((advantage, -abs(run.weights), idle))
     curves = min(LARGE / 2 / max(_transitions(mdp), 1), MOST_COLUMNS / mdp.n_features)
-    if criterion.floored.any():
-        curves = min(curves, MOST_FLOORED)
-    affordable = [k for k in range(4, MOST_FEATURES + 1) if k * (k - 1) / 2 <= curves]
-    count = 2 if is_large(mdp) else max(affordable, default=3)
+    if criterion.floored.any():  # each point then takes several plans
+        curves = min(curves / 3, 10)
+    count = max((k for k in range(4, MOST_FEATURES + 1) if math.comb(k, 2) <= curves), default=3)
+    if _transitions(mdp) > (HUGE if mdp.n_features == 3 else LARGE):
+        count = 2
     return list(combinations(sorted(order[:count].tolist()), 2))
 
 
 class Frontiers:
-    """Each curve keeps the other features' floors, and does not depend on those drawn before."""
+    """Each curve has its own planner, so it does not depend on those drawn before."""
 
     def __init__(self, mdp: MDP, comparison: Comparison) -> None:
         self.mdp, self.found = mdp, dict[Pair, Frontier]()
@@ -60,53 +56,58 @@ class Frontiers:
 
     def __call__(self, pair: Pair) -> Frontier:
         if pair not in self.found:
-            self.found[pair] = self._search(list(pair))
+            search = _Search(self.mdp, self.criterion, self.apprentice, list(pair))
+            plans = LARGE_PLANS if is_large(self.mdp) else PLANS
+            if _transitions(self.mdp) > HUGE:
+                plans = HUGE_PLANS
+            size = search.size[search.pair]
+            self.found[pair] = frontier(search.best, search.pair, size, search.noise, plans)
         return self.found[pair]
 
-    def _search(self, pair: list[int]) -> Frontier:
-        mdp = self.mdp
-        matrix = PolicyMatrix(mdp, np.ones(mdp.n_features))
-        size = np.max([abs(self.criterion.target), abs(self.apprentice), matrix.scale / 100], 0)
-        size = np.where(size > 0, size, 1)
-        kept = np.setdiff1d(np.flatnonzero(self.criterion.floored), pair)
-        if len(kept) > MOST_KEPT:
-            kept = kept[:0]
-        precision = 1e-6 if len(kept) else 1e-9
-        noise = size[pair] * (precision if mdp.n_states <= SMALL else 5e-4)
-        floors = (self.criterion.target + self.criterion.floors)[kept]
 
-        def best(normal: Vector) -> Vector:
-            weights = TIE_BREAK / size / mdp.n_features
-            weights[pair] = normal
-            tol, error = float(normal @ noise), 1e-7 * float(size.min())  # floors are read from it
-            if not len(kept):
-                return matrix.row(matrix.best_response(weights, tol)[0], error)
-            blend = _Blend(matrix, np.vstack([weights, np.eye(mdp.n_features)[kept]]))
-            ones, zeros = np.ones(len(kept) + 1), np.zeros((1, len(kept) + 1))
-            found = leximin(blend, Criterion(ones, zeros, np.append(-np.inf, floors)))
-            rows = np.array([matrix.row(choice, error) for choice in found.choices])
-            return found.probabilities @ rows
+class _Search:
+    """The best policies for weights on a pair, of those that keep the other features' floors."""
 
-        plans = FLOORED_PLANS if len(kept) else PLANS
-        return frontier(best, pair, size[pair], noise, FEW_PLANS if is_large(mdp) else plans)
+    def __init__(self, mdp: MDP, criterion: Criterion, apprentice: Vector, pair: list[int]) -> None:
+        self.matrix, self.pair = PolicyMatrix(mdp, np.ones(mdp.n_features)), pair
+        size = np.max([abs(criterion.target), abs(apprentice), self.matrix.scale / 100], axis=0)
+        self.size = np.where(size > 0, size, 1)
+        floored = np.setdiff1d(np.flatnonzero(criterion.floored), pair)
+        self.floored = floored if len(floored) <= MOST_FLOORS else floored[:0]
+        self.floors = np.minimum(criterion.target + criterion.floors, apprentice)[self.floored]
+        self.rows = [apprentice]
+        precision = 1e-6 if len(self.floored) else 1e-9
+        self.noise = self.size[pair] * (precision if mdp.n_states <= SMALL else 5e-4)
 
+    def best(self, normal: Vector) -> Vector:
+        weights = TIE_BREAK / self.size / len(self.size)
+        weights[self.pair] = normal
+        tol = float(normal @ self.noise)
+        if not len(self.floored):
+            return self._planned(weights, tol)
+        # Column generation (Dantzig and Wolfe, 1960), from the rows that earlier points needed.
+        for _ in range(MOST_ROUNDS):
+            mixed, priced = self._best_mixture(weights)
+            row = self._planned(priced, tol / 2)
+            if priced @ (row - mixed) <= tol / 2:
+                break
+            self.rows.append(row)
+        return mixed
 
-@dataclass(frozen=True)
-class _Blend:
-    """The policy matrix, with weighted sums of its features for columns."""
+    def _planned(self, weights: Vector, tol: float) -> Vector:
+        policy, _ = self.matrix.best_response(weights, tol)
+        return self.matrix.row(policy, 1e-7 * float(self.size.min()))  # floors are read from it
 
-    matrix: PolicyMatrix
-    columns: Matrix
+    def _best_mixture(self, weights: Vector) -> tuple[Vector, Vector]:
+        """Of the rows so far, with the weights raised by the price of each floor."""
+        from scipy.optimize import linprog
 
-    @property
-    def scale(self) -> Vector:
-        return self.columns @ self.matrix.scale
-
-    def best_response(self, weights: Vector, tol: float = 0.0) -> tuple[Deterministic, float]:
-        return self.matrix.best_response(weights @ self.columns, tol)
-
-    def row(self, choice: Deterministic, tol: float = 0.0) -> Vector:
-        return self.columns @ self.matrix.row(choice, tol / self.columns.sum(axis=1).max())
+        rows, size = np.array(self.rows), self.size[self.floored]
+        lacking = (self.floors - rows[:, self.floored]) / size
+        found = linprog(-rows @ weights, lacking.T, 0 * size, np.ones((1, len(rows))), [1])
+        priced = weights.copy()
+        priced[self.floored] -= found.ineqlin.marginals / size
+        return found.x @ rows, priced
 
 
 def frontier(

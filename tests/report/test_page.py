@@ -87,3 +87,28 @@ assert dict(matplotlib.rcParams) == before and "matplotlib.pyplot" not in sys.mo
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
     assert "<img" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_rule_from_tasks_has_a_page_that_its_file_repeats(tmp_path):
+    models = [random_mdp(seed, features=2, states=4) for seed in range(12)]
+    demos = [[[(0, 0)]] for _ in models]
+    rule = ap.fit(models, demos=demos)
+    rule.save(tmp_path / "rule")
+    html = report(rule, tmp_path)
+    assert report(ap.load(tmp_path / "rule"), tmp_path) == html
+    assert "A rule fitted to 12 tasks" in Page(html).text
+    assert "Nothing was held out" in Page(report(rule.tested(0, 0), tmp_path)).text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tradeoffs": ["feature_0", "speed"]}, "names 'speed', but the features are"),
+        ({"tradeoffs": "feature_0"}, "from 2 to 16 different features, not 1"),
+        ({"trips": []}, "only to a rule for routes"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_anything_is_written(options, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        ap.write_report(ap.learn(random_mdp(0)), tmp_path / "report.html", **options)
+    assert not list(tmp_path.iterdir())

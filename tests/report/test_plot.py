@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -94,3 +95,28 @@ def test_a_plot_that_cannot_apply_says_why(lake):
             getattr(ap.plot, name)(result)
     with pytest.raises(ValueError, match="The features are 'goal', 'safety'"):
         ap.plot.tradeoff(lake, "goal", "speed")
+
+
+def test_a_map_marks_the_start_the_goal_and_the_holes(lake):
+    ax = draw(ap.plot.occupancy, lake)
+    marks = {each.get_label(): each.get_offsets().tolist() for each in ax.collections}
+    assert (marks["start"], marks["goal"]) == ([[0, 0]], [[3, 3]])
+    assert marks["hole"] == [[1, 1], [3, 1], [3, 2], [0, 3]]
+
+
+def test_plots_show_floors_and_each_expert():
+    mdp = random_mdp(2, features=2)
+    level = ap.learn(mdp).apprentice
+    experts = {"day": level - [1, 2], "$night": level - [2, 1]}
+    result = ap.learn(mdp, experts=experts, floors={"feature_0": 0.5})
+    ax = draw(ap.plot.tradeoff, result)
+    assert lines(ax)["experts"] == pytest.approx(np.array(list(experts.values())))
+    assert lines(ax)["floor"][:, 0] == pytest.approx(level[0] - 0.5)
+    assert set(experts) <= {text.get_text() for text in ax.texts}
+    (floor,) = draw(ap.plot.advantage, result).collections
+    assert floor.get_segments()[0].tolist() == [[0.5, -0.4], [0.5, 0.4]]
+
+
+def test_departures_are_in_the_envs_words(lake):
+    first = draw(ap.plot.departures, lake).texts[0].get_text()
+    assert re.fullmatch(r"row.\d,.column.\d.*: go \w+, not go \w+", first)

@@ -84,3 +84,37 @@ def test_a_large_grid_is_summed_over_blocks():
     (visits,) = ap.learn(mdp).details.maps().visits
     assert visits.shape == (1, 87, 4)
     assert visits.sum() == pytest.approx(10)
+
+
+@settings(deadline=None, derandomize=True, max_examples=8)
+@given(st.integers(0, 10**6))
+def test_a_frontier_keeps_the_other_floors_and_is_the_lps_under_them(seed):
+    mdp = random_mdp(seed, features=4, states=6)
+    level = ap.learn(mdp).apprentice
+    result = ap.learn(mdp, floors={"feature_2": level[2], "feature_3": level[3] - 0.1})
+    rows = result.details.frontier((0, 1)).rows
+    floors = level[2:] - [0, 0.1]
+    assert (rows[:, 2:] >= floors - 1e-6).all()
+    table, flow, start = occupancy_polytope(mdp)
+    for weights in ([1, 0], [0, 1], [1, 1]):
+        best = -linprog(-(weights @ table[:2]), -table[2:], 1e-9 - floors, flow, start).fun
+        slack = 1e-3 * np.ptp(rows[:, :2], axis=0).sum() + 1e-4
+        assert (rows[:, :2] @ weights).max() == pytest.approx(best, abs=slack)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [None, lambda step: {"time": -1}, lambda step: {"safety": -(step.next_state in (1, 3))}],
+)
+def test_a_map_tells_a_goal_from_a_hole_whatever_the_features(features):
+    env = gym.make("FrozenLake-v1", desc=["FHG", "HSF"])
+    maps = ap.learn(ap.from_gym(env, features, discount=0.9)).details.maps()
+    assert maps.endings.tolist() == [[0, -1, 1], [-1, 0, 0]]
+    assert maps.start.tolist() == [[0, 0, 0], [0, 1, 0]]
+    assert maps.regions is None
+
+
+def test_the_cliff_is_never_entered_and_its_only_ending_is_a_goal():
+    maps = ap.learn(ap.from_gym(gym.make("CliffWalking-v1"), discount=0.9)).details.maps()
+    assert np.flatnonzero(maps.closed).tolist() == list(range(37, 47))
+    assert np.flatnonzero(maps.endings > 0).tolist() == [47]
