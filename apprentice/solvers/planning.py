@@ -11,6 +11,7 @@ from apprentice.mdp.policies import Deterministic
 from apprentice.solvers.band import is_corridor
 from apprentice.solvers.bellman import MAX_BACKUPS, ROUNDING, Backup, Bellman, Plan, Planner
 from apprentice.solvers.linear import LinearSolver
+from apprentice.solvers.local import LocalBackups
 from apprentice.solvers.mixing import Mixer
 from apprentice.solvers.paths import Paths
 from apprentice.solvers.proper import ProperPolicyIteration
@@ -47,6 +48,7 @@ class ModifiedPolicyIteration(Bellman):
         self.solver = solver or LinearSolver(mdp.n_states, mdp.discount)
         self.certain = graph.is_deterministic(mdp)
         self.mixer = None if self.certain else Mixer.suited_to(mdp, self.blocks)
+        self.local = LocalBackups()
         self.lasting: Vector | None = None
 
     def solve(self, reward: Matrix, tol: float) -> Plan:
@@ -56,6 +58,8 @@ class ModifiedPolicyIteration(Bellman):
         stall, crawl = Stall(), Crawl(self.mdp.n_states)
         for _ in range(MAX_BACKUPS):
             backup = self.backup(reward)
+            if len(self.blocks) > 1 and not (self.mixer or self.certain):
+                backup = self.local.finish(self, reward, backup, width, steps)
             goal = max(width, backup.noise)
             if backup.spread <= goal or stall.at_rounding(backup, ROUNDING * self.largest):
                 return self.greedy(backup, steps)
