@@ -15,13 +15,13 @@ SLOW = 0.8
 """A sweep that leaves more than this share of the residual's spread shows a slow chain."""
 
 Chain = tuple[Indices, Matrix]
-"""γP_π as (width, S) columns and entries, padded with zeros, so that sweeps vectorise."""
+"""γP_π as (S, width) columns and entries, padded with zeros, so that no branch is mispredicted."""
 
 
 class Mixer:
     def __init__(self, mdp: MDP, blocks: list[Block], width: int) -> None:
         self.blocks, self.rows, self.discount = blocks, rows_of(mdp.transitions), mdp.discount
-        shape = width, mdp.n_states
+        shape = mdp.n_states, width
         self.chain = np.empty(shape, np.uint32), np.empty(shape, np.float32)
         self.packed = np.full(mdp.n_states, mdp.allowed.size, np.uint32)
         self.work = np.empty((3, mdp.n_states), np.float32)
@@ -45,9 +45,9 @@ class Mixer:
         centre, spread = 0.0, 1.0
         while spread > max(reduction, 1e-6):  # each pass shrinks it by SLOW
             shifts = np.float32(centre), np.float32(self.discount * centre)
-            _sweep.over(self.blocks, self.chain, term, *shifts, following, total)
+            ranges = _sweep.over(self.blocks, self.chain, term, *shifts, following, total)
             constant += size * centre
-            low, high = float(following.min()), float(following.max())
+            low, high = min(low for low, _ in ranges), max(high for _, high in ranges)
             if high - low > SLOW * spread:
                 return False
             term, following, centre, spread = following, term, (low + high) / 2, high - low
@@ -74,12 +74,12 @@ def _repack(
         if packed[state] != pairs[state]:
             packed[state] = pair = pairs[state]
             begin, end = np.uint64(indptr[pair]), indptr[pair + np.uint64(1)]
-            for k in range(np.uint64(len(columns))):
+            for k in range(np.uint64(columns.shape[1])):
                 if begin + k < end:
-                    columns[k, state] = indices[begin + k]
-                    entries[k, state] = discount * data[begin + k]
+                    columns[state, k] = indices[begin + k]
+                    entries[state, k] = discount * data[begin + k]
                 else:
-                    columns[k, state], entries[k, state] = state, 0
+                    columns[state, k], entries[state, k] = state, 0
 
 
 @Kernel
@@ -92,12 +92,19 @@ def _sweep(
     discounted_centre: float,
     following: Vector,
     total: Vector,
-) -> None:
-    """total += term − centre, and following = γP(term − centre)."""
+) -> tuple[float, float]:
+    """total += term − centre, and following = γP(term − centre). Returns the latter's range."""
     columns, entries = chain
+    width, one = np.uint64(columns.shape[1]), np.uint64(1)
+    low, high = np.float32(np.inf), np.float32(-np.inf)
     for state in range(np.uint64(first), np.uint64(last)):
+        value, k = -discounted_centre, np.uint64(0)
+        while k < width:
+            value += entries[state, k] * term[columns[state, k]]
+            k += one
+            if k == width:  # a second exit stops LLVM unrolling so short a loop
+                break
         total[state] += term[state] - centre
-        following[state] = -discounted_centre
-    for k in range(len(columns)):
-        for state in range(np.uint64(first), np.uint64(last)):
-            following[state] += entries[k, state] * term[columns[k, state]]
+        following[state] = value
+        low, high = value if value < low else low, value if value > high else high
+    return float(low), float(high)
