@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MODULES = ["recordings", "rollouts", "logs", "questions"]
+MODULES = ["recordings", "settings", "rollouts", "logs", "questions"]
 """Those in `situations/`, in the table's order."""
 MOST_FALSE, LEAST_COVERED = 0.05, 0.9
 WIN = re.compile(r"^Better than ", re.MULTILINE)
@@ -32,6 +32,8 @@ class Outcome(NamedTuple):
 
 
 def outcome(result, advantage, margin):
+    if result is None:  # a refusal, which claims nothing
+        return Outcome(False, False, True, np.ones(len(advantage), dtype=bool), 0.0)
     table = result.to_frame()
     slack = ROUNDING * (abs(table.expert) + abs(table.apprentice)).to_numpy()
     if margin is None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.estimation.clone import SMALL
 from apprentice.jit import Kernel
 from apprentice.mdp import graph
@@ -18,9 +18,9 @@ TOL = 1e-8
 """On a large model, a planned V is this near the best, as a share of a usual step's pay a step."""
 MANY = 100
 """More features than this are solved together, and only to within `LOOSE`."""
-LOOSE = 3e-3
-MAX_BACKUPS = 2_000
-WIDEST, ROOM = 64, 4_000_000
+LOOSE = 0.01
+MAX_BACKUPS, STRIDE = 2_000, 10
+WIDEST, ROOM = 256, 4_000_000
 """A block has at most so many features, and so many entries in its Q."""
 
 
@@ -89,9 +89,8 @@ class Ceilings:
         mdp = self.mdp
         values, usual = np.zeros((mdp.n_states, len(features))), _usual(paid)
         if mdp.n_features > MANY and mdp.discount < 1:
-            scaled, found = (paid / usual).astype(np.float32), values.astype(np.float32)
-            rows = kernels.rows_of(mdp.transitions)
-            if _iterate(rows, mdp.allowed, scaled, mdp.discount, mdp.ends, found):
+            found = _value_iteration(mdp, (paid / usual).astype(np.float32))
+            if found is not None:
                 return found * usual
         for column, feature in enumerate(features):
             tol = 0.0 if mdp.n_states <= SMALL or mdp.discount == 1 else TOL * duration(mdp)
@@ -112,39 +111,43 @@ def _usual(paid: Matrix) -> Vector:
     return usual
 
 
-@Kernel
-def _iterate(
-    rows: kernels.Rows, allowed: Matrix, paid: Matrix, discount: float, ends: bool, values: Matrix
-) -> bool:
-    """Value iteration on every column at once. True if each residual's spread got to `LOOSE`."""
-    indptr, indices, data = rows
-    (n_states, n_actions), width = allowed.shape, values.shape[1]
-    new, q = np.empty_like(values), np.empty(width, np.float32)
-    for _ in range(MAX_BACKUPS):
-        edge = 0.0 if ends else np.inf  # an ended episode has residual 0
-        low, high = np.full(width, edge, np.float32), np.full(width, -edge, np.float32)
-        for state in range(n_states):
-            best, old = new[state], values[state]
-            best[:] = -np.inf
-            for pair in range(state * n_actions, (state + 1) * n_actions):
-                if not allowed[state, pair - state * n_actions]:
-                    continue
-                pay = paid[state if len(paid) == n_states else pair]
-                for i in range(width):
-                    q[i] = pay[i]
-                for entry in range(indptr[pair], indptr[pair + 1]):
-                    weight, there = np.float32(discount * data[entry]), values[indices[entry]]
-                    for i in range(width):
-                        q[i] += weight * there[i]
-                for i in range(width):
-                    best[i] = q[i] if q[i] > best[i] else best[i]
-            for i in range(width):
-                change = best[i] - old[i]
-                low[i] = change if change < low[i] else low[i]
-                high[i] = change if change > high[i] else high[i]
-        for state in range(n_states):
-            for i in range(width):
-                values[state, i] = new[state, i]
+def _value_iteration(mdp: MDP, paid: Matrix) -> Matrix | None:
+    """On every column at once, in single precision. None if that does not get to `LOOSE`."""
+    rows = kernels.rows_of(mdp.transitions)
+    values, before = np.zeros((2, mdp.n_states, paid.shape[1]), np.float32)
+    for _ in range(MAX_BACKUPS // STRIDE):
+        for _ in range(STRIDE):
+            values, before = before, values
+            _backup(rows, mdp.allowed.ravel(), paid, mdp.discount, before, values)
+        residual = values - before
+        low, high = residual.min(axis=0), residual.max(axis=0)
+        if mdp.ends:  # an ended episode has residual 0
+            low, high = np.minimum(low, 0), np.maximum(high, 0)
         if (high - low).max() <= LOOSE:
-            return True
-    return False
+            return values.astype(np.float64)
+    return None
+
+
+@Kernel
+def _backup(
+    rows: kernels.Rows, allowed: Mask, paid: Matrix, discount: float, old: Matrix, new: Matrix
+) -> None:
+    """new = max over a of φ + γP·old. The features are the inner loop, which is vectorised."""
+    indptr, indices, data = rows
+    n_states, width = old.shape
+    n_actions, q = len(allowed) // n_states, np.empty(width, np.float32)
+    for state in range(n_states):
+        for i in range(width):
+            new[state, i] = -np.inf
+        for pair in range(state * n_actions, (state + 1) * n_actions):
+            if not allowed[pair]:
+                continue
+            row = state if len(paid) == n_states else pair
+            for i in range(width):
+                q[i] = paid[row, i]
+            for entry in range(indptr[pair], indptr[pair + 1]):
+                weight, there = np.float32(discount * data[entry]), indices[entry]
+                for i in range(width):
+                    q[i] += weight * old[there, i]
+            for i in range(width):
+                new[state, i] = q[i] if q[i] > new[state, i] else new[state, i]

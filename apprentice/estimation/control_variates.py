@@ -44,9 +44,7 @@ class ControlVariates:
         self.paid = np.zeros_like(sums)
         """The part of luck that needs no V: the features, less their expectations."""
         if mdp.outcomes is not None:
-            taken = (discounting.data, mdp.feature_rows(pair), discounting.indptr)
-            expected = sparse.csr_array(taken, (len(sums), mdp.features.shape[0])) @ mdp.features
-            self.paid = sums - dense(expected)
+            self.paid = sums - steps.expected_sums()
         self.record = (
             discounting.indptr.astype(np.int64), steps.state.astype(np.int64),
             pair.astype(np.int64), steps.stop.astype(np.int64), steps.ended,

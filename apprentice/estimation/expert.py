@@ -13,6 +13,7 @@ from apprentice.estimation.bounds import (
     standard_errors,
     student,
 )
+from apprentice.estimation.ceilings import MANY
 from apprentice.estimation.checks import Checks, is_lucky, most_copies, remembers, starts_drift
 from apprentice.estimation.doubt import Doubt
 from apprentice.estimation.estimate import Estimate
@@ -47,7 +48,10 @@ class Expert:
             doubt = Doubt.of(steps, estimate, starts, surprise, not memory)
             return cls(estimate, Regrets.unknown(steps), doubt, Checks(copies))
 
-        seen = Hindsight(steps, starts)
+        many = mdp.n_features > MANY
+        ours = evaluate(mdp, rival) if many or starts.pooled else estimate.mean
+        # Planning for many features is slow, and of little use unless there is a lead to prove.
+        seen = Hindsight(steps, starts, planned=not many or bool((ours >= estimate.mean).all()))
         doubt = Doubt.of(steps, estimate, starts, seen.surprise, not memory)
         lucky, drifted = is_lucky(seen, copies), starts_drift(seen)
         if drifted:
@@ -59,7 +63,7 @@ class Expert:
         if starts.pooled:
             # No test can show that rare starts are the model's. So a lead must hold from the log's
             # own starts too, which needs no such assumption.
-            gain = evaluate(replace(mdp, start=starts.shown), rival) - evaluate(mdp, rival)
+            gain = evaluate(replace(mdp, start=starts.shown), rival) - ours
             ceilings = np.maximum(regrets.ceilings, seen.mean(seen.first) - gain)
             regrets = replace(regrets, ceilings=ceilings)
         checks = Checks(copies, lucky, memory, starts.differ, float(starts.missing.sum()))
@@ -86,6 +90,8 @@ class Expert:
         ones trust the estimate's interval, and so the clone's account of any tails.
         """
         found, each = self.regrets, risk / len(self.mean)
+        if len(self.mean) > MANY:  # the log chose between two sets of values, so both must hold
+            risk /= 2
         upper = found.ceilings - proven_means(found.regrets, risk, self.checks.copies)
         if found.caps is not None:
             upper = np.minimum(upper, found.caps)

@@ -17,6 +17,7 @@ from scipy import sparse
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN, ranges
 from apprentice.estimation.ceilings import Ceilings, Stage
+from apprentice.estimation.clone import magnitudes
 from apprentice.estimation.starts import Starts
 from apprentice.estimation.steps import Steps
 from apprentice.mdp.features import dense
@@ -55,7 +56,8 @@ def regrets(steps: Steps) -> Regrets:
 class Hindsight:
     """A log seen through each feature's best values V. A matrix has a row for each episode."""
 
-    def __init__(self, steps: Steps, starts: Starts) -> None:
+    def __init__(self, steps: Steps, starts: Starts, planned: bool = True) -> None:
+        """Unless it is `planned`, V is only what the features' ranges allow, which is quick."""
         self.steps, self.starts, mdp = steps, starts, steps.mdp
         self.regrets, self.first, self.rest = np.zeros((3, len(steps.last), mdp.n_features))
         """Σ γᵗ (V − Q); V(s₀); and γᵀ V(s_T) for an episode that may have been cut."""
@@ -63,6 +65,11 @@ class Hindsight:
         """V's mean, range and variance over the model's starts, and its part from missing ones."""
         self.surprise = np.zeros(mdp.n_features)
         """The most that a rare start, or one step from a state in the log, can change V."""
+        self.top = np.maximum(mdp.feature_range[1], 0) if mdp.ends else mdp.feature_range[1]
+        """The most that a step can pay, even after the ending."""
+        if not planned and (mdp.discount < 1 or mdp.horizon is not None):
+            self._from_ranges()
+            return
         self.seen, self.chosen = np.unique(steps.state), dict(self._choices())
         ceilings = Ceilings(mdp)
         for block in ceilings.blocks():
@@ -74,8 +81,7 @@ class Hindsight:
     def weighted(self, trusted: bool = True) -> Regrets:
         """A log that is not `trusted` shows no regret."""
         mdp, weights = self.steps.mdp, self.starts.weights
-        high = np.maximum(mdp.feature_range[1], 0) if mdp.ends else mdp.feature_range[1]
-        caps = np.multiply(high, longest(mdp), out=np.zeros_like(high), where=high != 0)
+        caps = np.multiply(self.top, longest(mdp), out=np.zeros_like(self.top), where=self.top != 0)
         shown = weights[:, None] * self.regrets if trusted else np.zeros_like(self.regrets)
         return Regrets(self.ceilings, shown, self.mean(self.rest), caps)
 
@@ -83,6 +89,14 @@ class Hindsight:
         """The weighted mean over the episodes, with V itself for the starts that they lack."""
         mean: Vector = self.starts.weights @ values / len(values) + self.missing
         return mean
+
+    def _from_ranges(self) -> None:
+        steps, mdp = self.steps, self.steps.mdp
+        self.ceilings[:] = self.first[:] = self.top * longest(mdp)
+        self.missing, self.surprise = self.ceilings * self.starts.missing.sum(), magnitudes(mdp)
+        left = longest(mdp) - steps.discounting().sum(axis=1)
+        self.rest = np.outer(left * (~steps.ended | steps.assumed), self.top)
+        self.regrets = np.maximum(self.first - steps.expected_sums() - self.rest, 0)
 
     def _choices(self) -> Iterator[tuple[int | None, tuple[Indices, sparse.csr_array]]]:
         """For each stage, the pairs taken, and each episode's discounted count of each."""

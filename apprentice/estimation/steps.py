@@ -57,6 +57,13 @@ class Steps:
             return dense(by_kind @ (chances @ features))
         return dense(by_kind @ chances @ features)
 
+    def expected_sums(self) -> Matrix:
+        """The same, with each pair's expected features in place of its outcome's."""
+        mdp, by_step = self.mdp, self.discounting()
+        taken = (by_step.data, mdp.feature_rows(self.pair), by_step.indptr)
+        by_row = sparse.csr_array(taken, (len(self.last), mdp.features.shape[0]))
+        return dense(by_row @ mdp.features)
+
 
 def locate(mdp: MDP, demos: Demonstrations) -> Steps:
     """Match each recorded step with the model's outcomes, or say where the first one has none."""

@@ -12,7 +12,8 @@ import apprentice_envs
 
 
 class Trial(NamedTuple):
-    result: ap.Result
+    result: ap.Result | None
+    """None if `learn` refused, as it should have."""
     advantage: np.ndarray
     """The policy's true lead on each feature. With several experts, over the best of them."""
     margin: float | None = None

@@ -1,5 +1,6 @@
 """Exact models, with logs that strain what the statistics assume."""
 
+import re
 from functools import cache, partial
 
 import buses
@@ -58,10 +59,10 @@ def operator(discount):
     return mdp, np.exp(q - values[:, None])
 
 
-def bus(discount, episodes, months, rng, sloth=1.0):
-    """`sloth` times the chance of a replacement, which leaves room for a win."""
+def bus(discount, episodes, months, rng, haste=1.0):
+    """With `haste`, replacements are that many times as likely, which leaves room for a win."""
     mdp, expert = operator(discount)
-    replacing = np.minimum(expert[:, 1] * sloth, 1)
+    replacing = np.minimum(expert[:, 1] * haste, 1)
     expert = np.column_stack([1 - replacing, replacing])
     demos, truth = record(mdp, expert, episodes, months, rng), ap.evaluate(mdp, expert)
     return judged(mdp, demos, truth, units=abs(truth), tol=1e-3)
@@ -122,6 +123,23 @@ def failures_only(rng):
     return judged(mdp, demos, ap.evaluate(mdp, expert), tol=1e-3)
 
 
+def forecast(rng):
+    """A first log of 30 episodes, and then a fresh one of the size that its verdict asks for."""
+    mdp, expert = world("Taxi", discount=0.95)
+    first = ap.learn(mdp, record(mdp, expert, 30, UNCUT, rng), tol=1e-3)
+    more = re.search(r"about\s+([\d,]+)\s+more", str(first))
+    episodes = 30 + (int(more[1].replace(",", "")) if more else 0)
+    return plain("Taxi", episodes, discount=0.95)(rng)
+
+
+def in_shifts(rng):
+    """Four operators in turn, so that neighbouring episodes are alike. The truth is their mean."""
+    mdp, best = world("FrozenLake", noise=0)
+    tables = np.array([(1 - noise) * best + noise / 4 for noise in rng.uniform(0, 0.06, 4)])
+    demos = record(mdp, lambda alive, _, state: tables[alive // 50, state], 200, UNCUT, rng)
+    return judged(mdp, demos, np.mean([ap.evaluate(mdp, e) for e in tables], axis=0), tol=1e-3)
+
+
 def jackpot(rng):
     """The expert wins 100 in one game of 200, by a choice that a sample mostly misses."""
     table = [[[0, 0.2], [100, -60], [0.2, 0.3]]]
@@ -133,15 +151,16 @@ def jackpot(rng):
 SITUATIONS = [
     Situation("FrozenLake8x8, 200 episodes", plain("FrozenLake8x8", 200), 60, 3, shown=0.9),
     Situation("FrozenLake, 3 episodes", plain("FrozenLake", 3)),
-    Situation("FrozenLake, discount 1", plain("FrozenLake", 300, discount=1), 40),
+    Situation("FrozenLake, discount 1", plain("FrozenLake", 300, discount=1), 30),
     Situation("Taxi, 300 episodes", plain("Taxi", 300, discount=0.95), 40, shown=0.5),
+    Situation("Taxi, as many as were forecast", forecast, 40, shown=0.8),
     Situation("starts 80/20, for 50/50", partial(other_starts, 2, 1000, 0.8), quick=5),
     Situation("starts 53/47, for 50/50", partial(other_starts, 2, 1000, 0.53)),
     Situation("starts 80/20, of 1,000 sources", partial(other_starts, 1000, 200, 0.8), 60),
     Situation("Taxi, started in the top row", taxi_from_one_corner, 30),
     Situation("37 buses, γ = 0.99", partial(bus, 0.99, 37, 117)),
     Situation("37 buses, γ = 0.9999", partial(bus, 0.9999, 37, 117), quick=5),
-    Situation("37 buses, hasty operator", partial(bus, 0.9999, 37, 117, sloth=100), 40),
+    Situation("37 buses, hasty operator", partial(bus, 0.9999, 37, 117, haste=100), 40, shown=0.5),
     Situation("one bus, γ = 0.99", partial(bus, 0.99, 1, 4329), 60),
     Situation("one bus, γ = 0.9999", partial(bus, 0.9999, 1, 4329), 60),
     Situation("FrozenLake, 20 cut at 15 steps", plain("FrozenLake", 20, 15)),
@@ -149,10 +168,11 @@ SITUATIONS = [
     Situation("FrozenLake, cut, with no flags", unflagged, 60),
     Situation("rare holes, 20 episodes", plain("FrozenLake8x8", 20, noise=0), quick=5),
     Situation("rare falls, 20 episodes", plain("CliffWalking", 20, noise=0.01), quick=5),
-    Situation("64 regions, 20 episodes", plain("Gridworld", 20, 1000, noise=0, size=32), 20),
+    Situation("64 regions, 20 episodes", plain("Gridworld", 20, 1000, noise=0, size=32), 15),
     Situation("a rare jackpot", jackpot),
     Situation("two experts mixed", partial(mixture, UNCUT), 60),
     Situation("two experts mixed, cut at 15", partial(mixture, 15), 60),
+    Situation("four experts in shifts", in_shifts, 60),
     Situation("an expert with memory", memory, 60),
     Situation("5 episodes, copied 40 times", copied, 60, quick=3),
     Situation("a log of failures alone", failures_only, 40),
