@@ -7,7 +7,7 @@ raises the worst of the rest, until none is left.
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic
 
 import numpy as np
@@ -18,8 +18,8 @@ from apprentice.game.context import Choice, Context
 from apprentice.game.criterion import Criterion
 from apprentice.game.master import Goal
 from apprentice.game.maximin import RESPONSE_ERROR, Bracket, maximin
-from apprentice.game.pool import Bound, Pool
-from apprentice.game.precision import FINEST
+from apprentice.game.pool import Bound, Pool, Proposal
+from apprentice.game.precision import FINEST, ROW_ERROR
 from apprentice.wording import counted, parameter
 
 MAX_ROUNDS = 10_000
@@ -30,6 +30,8 @@ TIE_SLACK = 10
 
 Progress = Callable[[int, float, float], None]
 """Called after each round with its number, the lower bound and the upper bound."""
+Shortcut = Callable[[Pool[Choice], Bracket], Proposal[Choice] | None]
+"""Called after each round on the margin, until it proposes an answer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,8 @@ def leximin(
     max_rounds: int | None = None,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    iterative: bool = False,
+    shortcut: Shortcut[Choice] | None = None,
 ) -> Equilibrium[Choice]:
     """The mixture of the context's rows with the best margin, to within `tol`, and the best ties.
 
@@ -100,7 +104,7 @@ def leximin(
     """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     constraints, n = criterion.constraints(), len(criterion.units)
-    pool = Pool(context, constraints, tol)
+    pool = Pool(context, constraints, tol, iterative)
     even = pool.normalised(1 / pool.scale)
     choice, opening = pool.ask(even, RESPONSE_ERROR * float(even @ pool.scale))
     pool.admit(choice)
@@ -111,7 +115,7 @@ def leximin(
         return pool.tolerances() * np.where(constraints.is_floor, FINEST, 1)
 
     rounds = Rounds(goal, max_rounds, deadline, progress)
-    first = rounds.play(maximin(pool, goal, tolerances, [opening]))
+    first = rounds.play(_margin(pool, goal, tolerances, opening, shortcut))
     notes = [] if first.closed else [_unfinished(rounds)]
     if max_rounds is None:
         rounds.limit = min(rounds.limit, len(rounds.history) + TIE_ROUNDS)
@@ -135,6 +139,34 @@ def leximin(
         first.closed,
         tuple(notes),
     )
+
+
+def _margin(
+    pool: Pool[Choice],
+    goal: Goal,
+    tolerances: Callable[[], Vector],
+    opening: Bound,
+    shortcut: Shortcut[Choice] | None,
+) -> Iterator[Bracket]:
+    """The first stage. A proposal takes one round to prove, and else helps the search on."""
+    for bracket in maximin(pool, goal, tolerances, [opening]):
+        yield bracket
+        if shortcut and not bracket.closed and (proposal := shortcut(pool, bracket)):
+            break
+    else:
+        return
+    weights = pool.normalised(proposal.weights)
+    _, bound = pool.ask(weights, ROW_ERROR * float(weights @ tolerances()))
+    bounds, mix = (*bracket.bounds, bound), pool.adopt(proposal)
+    if mix and np.count_nonzero(mix.shares) <= len(pool.context.scale) + 1:
+        bracket = Bracket(goal, mix, bounds, tolerances(), proposal.unique)
+        met = mix.advantage >= goal.floors - pool.finest()
+        if bracket.closed and met[pool.constraints.is_floor].all():
+            pool.mix = mix
+            yield bracket
+            return
+    for bracket in maximin(pool, goal, tolerances, bounds):
+        yield replace(bracket, unique=proposal.unique and bracket.closed)
 
 
 def _break_ties(pool: Pool[Choice], bracket: Bracket, rounds: Rounds) -> int:

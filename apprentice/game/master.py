@@ -63,15 +63,8 @@ class Master:
         for trade in self._trades:
             lp.addCol(0, 0, np.inf, n, self._constraints[:n], trade / scale)
 
-    def add(self, row: Vector) -> None:
-        self.rows = np.vstack([self.rows, row])
-        column = np.append(row / self.scale, 1)
-        self._shrinks.append(min(1.0, LARGEST_ENTRY / float(abs(column).max())))
-        self._lp.addCol(0, 0, np.inf, len(column), self._constraints, column * self._shrinks[-1])
-
-    def retire(self, index: int) -> None:
-        """Give this row no share from now on."""
-        self._lp.changeColBounds(1 + len(self._trades) + index, 0, 0)
+    def add(self, rows: Matrix) -> None:
+        self.rows = np.vstack([self.rows, rows])
 
     def aim(self, goal: Goal) -> None:
         self._goal = goal
@@ -81,6 +74,10 @@ class Master:
 
     def solve(self) -> Mix | None:
         """None if rounding defeats the LP solver."""
+        for row in self.rows[len(self._shrinks) :]:
+            column = np.append(row / self.scale, 1)
+            self._shrinks.append(shrink := min(1.0, LARGEST_ENTRY / float(abs(column).max())))
+            self._lp.addCol(0, 0, np.inf, len(column), self._constraints, column * shrink)
         mix = self._run()
         if mix is None:
             return None

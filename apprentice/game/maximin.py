@@ -31,6 +31,8 @@ class Bracket:
     mix: Mix
     bounds: tuple[Bound, ...]
     tolerances: Vector
+    unique: bool = False
+    """Whether it is known that no other mixed row reaches the goal."""
 
     @property
     def lower(self) -> float:
@@ -75,8 +77,8 @@ class Bracket:
 
         If rounding held the bracket open, they are those that bind the mixture.
         """
-        if not self.closed:
-            return self.mix.dual > 0
+        if self.unique or not self.closed:
+            return self.unique | (self.mix.dual > 0)
         best, free = int(self.excess.argmin()), self.goal.slopes > 0
         negligible = np.full(len(self.gaps), 10 * free.sum() * self.weights[best] @ self.tolerances)
         negligible[best] /= self.pulls[best]  # so that some free objective is always firm

@@ -1,5 +1,7 @@
 """The rows that a search has seen, as advantages on a criterion's constraints."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Generic, NamedTuple
 
 import numpy as np
@@ -24,14 +26,32 @@ class Bound(NamedTuple):
         return (self.ceiling - float(self.weights @ goal.floors)) / pull if pull else np.inf
 
 
+@dataclass(frozen=True, eq=False)
+class Proposal(Generic[Choice]):
+    """An answer found some other way: weights on the constraints, and perhaps a mixture."""
+
+    weights: Vector
+    choices: Sequence[Choice] = ()
+    shares: Vector | None = None
+    rows: Sequence[Vector] = ()
+    """To full precision."""
+    trades: Vector | None = None
+    """The λ of `Constraints`."""
+    unique: bool = False
+    """Whether no other mixed row has as good a margin, so that there are no ties to break."""
+
+
 class Pool(Generic[Choice]):
-    """Column generation: `ask` the context, `admit` its answer, and `remix` all that is known."""
+    """Column generation: `ask` the context, `admit` its answer, and `remix` all that is known.
+
+    If the context is `iterative`, its rows cost less the less precisely they are asked for.
+    """
 
     def __init__(
-        self, context: Context[Choice], constraints: Constraints, tol: float | None
+        self, context: Context[Choice], constraints: Constraints, tol: float | None, iterative: bool
     ) -> None:
         self.context, self.constraints, self.tol = context, constraints, tol
-        self.units = constraints.units
+        self.units, self.iterative = constraints.units, iterative
         scale = np.maximum(context.scale[constraints.objectives], abs(constraints.levels))
         # An objective that is 0 throughout has no size of its own.
         self.scale = np.where(scale > 0, scale, self.units * ((scale / self.units).max() or 1))
@@ -56,7 +76,7 @@ class Pool(Generic[Choice]):
 
     def admit(self, choice: Choice) -> bool:
         """Add a choice's row. False if it is known already."""
-        error = ROW_ERROR * float(self.tolerances().min())
+        error = ROW_ERROR * float(self.tolerances().min()) if self.iterative else 0.0
         return self.add(choice, self.context.row(choice, error), error)
 
     def add(self, choice: Choice, row: Vector, error: float) -> bool:
@@ -68,12 +88,26 @@ class Pool(Generic[Choice]):
         self.choices.append(choice)
         self.rows.append(row)
         self.errors.append(error)
-        self.master.add(advantage)
+        self.master.add(advantage[None])
         return True
 
     def extend(self, other: "Pool[Choice]") -> None:
         for known in zip(other.choices, other.rows, other.errors, strict=True):
             self.add(*known)
+
+    def adopt(self, proposal: Proposal[Choice]) -> Mix | None:
+        """Add a proposal's rows. Returns its mixture, if it has one."""
+        if proposal.shares is None:
+            return None
+        objectives, levels, _, _, rates = self.constraints
+        advantages = np.array(proposal.rows)[:, objectives] - levels
+        shares = np.pad(proposal.shares, (len(self.rows), 0))
+        self.choices += proposal.choices
+        self.rows += proposal.rows
+        self.errors += [0.0] * len(advantages)
+        self.master.add(advantages)
+        advantage = np.einsum("j,ji->i", proposal.shares, advantages) - proposal.trades @ rates
+        return Mix(shares, advantage, proposal.weights)
 
     def remix(self) -> bool:
         """False if rounding defeats the LP, which leaves the last mixture in place."""

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from apprentice.game import exact
-from apprentice.learning.methods.limits import check_limits
+from apprentice.learning.direct import OccupancyLP
+from apprentice.learning.matrix import SMALL
+from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Mixture
 
@@ -31,6 +33,8 @@ class Exact:
             max_rounds=self.max_rounds,
             time_limit=self.time_limit,
             progress=problem.progress,
+            iterative=problem.mdp.n_states > SMALL and problem.mdp.horizon is None,
+            shortcut=OccupancyLP(problem.matrix, deadline_after(self.time_limit)),
         )
         return Solution(
             policy=Mixture.of(found.choices, found.probabilities),

@@ -7,6 +7,7 @@ import numpy as np
 
 from apprentice.game.adversaries import Name, Opponent, check_adversary
 from apprentice.game.loop import Round, play
+from apprentice.learning.matrix import SMALL
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.loops import remedy
 from apprentice.mdp.policies import Deterministic, Mixture
@@ -90,5 +91,6 @@ def uniform_mixture(problem: Problem, rounds: Iterable[Round[Deterministic]]) ->
         history.append((problem.criterion.margin(total / number), upper))
         problem.progress(number, *history[-1])
     policy = Mixture.of(policies, np.ones(len(policies)))
-    row, error = total / len(policies), problem.tol or 0.0
+    row = total / len(policies)
+    error = problem.tol if problem.tol and problem.mdp.n_states > SMALL else 0.0
     return Solution(policy, move.weights, row, upper, np.array(history), error=error)
