@@ -19,7 +19,7 @@ from apprentice.game.criterion import Criterion
 from apprentice.game.master import Goal
 from apprentice.game.maximin import RESPONSE_ERROR, Bracket, maximin
 from apprentice.game.pool import Bound, Pool, Proposal
-from apprentice.game.precision import FINEST, ROW_ERROR
+from apprentice.game.precision import EXPLICIT, ROW_ERROR, Numerics
 from apprentice.wording import counted, parameter
 
 MAX_ROUNDS = 10_000
@@ -95,7 +95,7 @@ def leximin(
     max_rounds: int | None = None,
     time_limit: float | None = None,
     progress: Progress | None = None,
-    iterative: bool = False,
+    numerics: Numerics = EXPLICIT,
     shortcut: Shortcut[Choice] | None = None,
 ) -> Equilibrium[Choice]:
     """The mixture of the context's rows with the best margin, to within `tol`, and the best ties.
@@ -104,7 +104,7 @@ def leximin(
     """
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     constraints, n = criterion.constraints(), len(criterion.units)
-    pool = Pool(context, constraints, tol, iterative)
+    pool = Pool(context, constraints, tol, numerics)
     even = pool.normalised(1 / pool.scale)
     choice, opening = pool.ask(even, RESPONSE_ERROR * float(even @ pool.scale))
     pool.admit(choice)
@@ -112,7 +112,7 @@ def leximin(
 
     def tolerances() -> Vector:
         """A floor's own would loosen the margin's, by its price."""
-        return pool.tolerances() * np.where(constraints.is_floor, FINEST, 1)
+        return np.where(constraints.is_floor, pool.finest(), pool.tolerances())
 
     rounds = Rounds(goal, max_rounds, deadline, progress)
     first = rounds.play(_margin(pool, goal, tolerances, opening, shortcut))

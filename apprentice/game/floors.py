@@ -128,7 +128,7 @@ def _part(pool: Pool[Choice], floors: Indices) -> Pool[Choice]:
         whole.is_floor[floors],
         np.empty((0, len(floors))),
     )
-    part = Pool(pool.context, constraints, None, pool.iterative)
+    part = Pool(pool.context, constraints, None, pool.numerics)
     part.extend(pool)
     return part
 

@@ -10,7 +10,14 @@ from apprentice.arrays import Vector
 from apprentice.game.context import Choice, Context
 from apprentice.game.criterion import Constraints
 from apprentice.game.master import Goal, Master, Mix
-from apprentice.game.precision import FINEST, RELATIVE_TOL, ROW_ERROR, default_tolerances
+from apprentice.game.precision import (
+    FINEST,
+    RELATIVE_TOL,
+    ROW_ERROR,
+    Numerics,
+    default_tolerances,
+    rounding,
+)
 from apprentice.game.rates import obeying
 
 
@@ -42,16 +49,17 @@ class Proposal(Generic[Choice]):
 
 
 class Pool(Generic[Choice]):
-    """Column generation: `ask` the context, `admit` its answer, and `remix` all that is known.
-
-    If the context is `iterative`, its rows cost less the less precisely they are asked for.
-    """
+    """Column generation: `ask` the context, `admit` its answer, and `remix` all that is known."""
 
     def __init__(
-        self, context: Context[Choice], constraints: Constraints, tol: float | None, iterative: bool
+        self,
+        context: Context[Choice],
+        constraints: Constraints,
+        tol: float | None,
+        numerics: Numerics,
     ) -> None:
         self.context, self.constraints, self.tol = context, constraints, tol
-        self.units, self.iterative = constraints.units, iterative
+        self.units, self.numerics = constraints.units, numerics
         scale = np.maximum(context.scale[constraints.objectives], abs(constraints.levels))
         # An objective that is 0 throughout has no size of its own.
         self.scale = np.where(scale > 0, scale, self.units * ((scale / self.units).max() or 1))
@@ -76,7 +84,7 @@ class Pool(Generic[Choice]):
 
     def admit(self, choice: Choice) -> bool:
         """Add a choice's row. False if it is known already."""
-        error = ROW_ERROR * float(self.tolerances().min()) if self.iterative else 0.0
+        error = ROW_ERROR * float(self.tolerances().min()) if self.numerics.iterative else 0.0
         return self.add(choice, self.context.row(choice, error), error)
 
     def add(self, choice: Choice, row: Vector, error: float) -> bool:
@@ -123,11 +131,14 @@ class Pool(Generic[Choice]):
         levels, rows = self.constraints.levels, self.master.rows
         mixed = np.einsum("j,ji->i", self.mix.shares, rows[: len(self.mix.shares)])
         size = np.maximum(abs(levels), abs(levels + mixed))
-        return default_tolerances(size, np.ptp(rows, axis=0) if len(rows) else size, self.scale)
+        usual = default_tolerances(size, np.ptp(rows, axis=0) if len(rows) else size, self.scale)
+        return np.maximum(usual, rounding(np.maximum(size, self.scale), self.numerics.steps))
 
     def finest(self) -> Vector:
         """The least tolerances that rounding surely allows."""
-        return RELATIVE_TOL * FINEST * self.scale
+        return np.maximum(
+            RELATIVE_TOL * FINEST * self.scale, rounding(self.scale, self.numerics.steps)
+        )
 
     def mixture(self) -> tuple[list[Choice], Vector, Vector, float]:
         """The choices in use, their probabilities, the mixture's row, and that row's error."""

@@ -1,5 +1,7 @@
 """How near is near enough. Each objective is judged by its own size, and by no other's."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from apprentice.arrays import Vector
@@ -11,6 +13,18 @@ FINEST = 1e-3
 """The default tolerance never falls below this share of its usual value: rounding is near."""
 ROW_ERROR = 0.01
 """A row in the answer may be wrong by this share of the tolerance."""
+
+
+class Numerics(NamedTuple):
+    """How a context comes by its rows."""
+
+    iterative: bool = False
+    """Whether they cost less the less precisely they are asked for."""
+    steps: float = 1.0
+    """About how many terms each entry sums, which sets its `rounding`."""
+
+
+EXPLICIT = Numerics()
 
 
 def default_tolerances(size: Vector, spread: Vector, scale: Vector) -> Vector:

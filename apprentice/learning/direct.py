@@ -135,7 +135,8 @@ class OccupancyLP:
         switched = ((actions[1:] != actions[:-1]) & taken[1:] & taken[:-1]).any(axis=1)
         firm_slack, firm_trades = np.split(firmness[len(self.pairs) : -1] > FIRM, [n])
         moves = np.diff(rows, axis=0)[switched][:, constraints.objectives] / scale
-        moves = np.vstack([moves, (trades / sizes[:, None])[firm_trades]])
+        on_paper = (trades / sizes[:, None])[firm_trades]
+        seen, real = np.vstack([moves, on_paper]), np.vstack([moves, 0 * on_paper])
         whole = not (firmness[~kept] > FIRM).any()
         return Proposal(
             weights,
@@ -143,7 +144,7 @@ class OccupancyLP:
             np.array(shares) / sum(shares),
             list(rows),
             x[len(self.pairs) + n : -1] / sizes,
-            whole and _determined(moves[:, firm_slack], moves[:, ~firm_slack]),
+            whole and _determined(real, seen[:, ~firm_slack]),
         )
 
     def _table(self, variables: Vector) -> Matrix:
@@ -161,9 +162,9 @@ class OccupancyLP:
         return kept
 
 
-def _determined(slack: Matrix, binding: Matrix) -> bool:
-    """Whether each blend of the moves that leaves the binding columns alone leaves the rest too."""
-    if not slack.size:
+def _determined(moves: Matrix, binding: Matrix) -> bool:
+    """Whether each blend of the moves that leaves the binding constraints alone is no move."""
+    if not moves.size:
         return True
-    fitted = binding @ np.linalg.lstsq(binding, slack, rcond=1e-9)[0]
-    return bool(abs(fitted - slack).max() <= 1e-9)
+    fitted = binding @ np.linalg.lstsq(binding, moves, rcond=1e-9)[0]
+    return bool(abs(fitted - moves).max() <= 1e-9)

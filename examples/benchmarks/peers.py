@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import clarabel
 import mdpsolver
 import numpy as np
 from quantecon.markov import DiscreteDP
@@ -51,20 +52,52 @@ def mdp_solver(work, sweeps):
     return job
 
 
-def lpal(work, target):
-    """The occupancy LP on HiGHS's interior point. The job returns the best margin."""
+def occupancy_lp(work):
+    """LPAL's constraints on the occupancy and the margin: flow·x = start, and worst·x ≤ −target."""
     pairs, states = work.transitions.shape
     leaving = sparse.kron(sparse.eye_array(states), np.ones((1, pairs // states)), format="csr")
+    features = sparse.csr_array(work.features.T)
+    if features.shape[1] == states:
+        features = features @ leaving
     flow = sparse.hstack([leaving - work.discount * work.transitions.T, np.zeros((states, 1))])
-    worst = sparse.hstack([-sparse.csr_array(work.features.T) @ leaving, np.ones((len(target), 1))])
-    cost = np.append(np.zeros(pairs), -1)
-    bounds = np.array([(0, np.inf)] * pairs + [(-np.inf, np.inf)])
-    flow, worst = flow.tocsc(), worst.tocsc()
+    worst = sparse.hstack([-features, np.ones((features.shape[0], 1))])
+    return np.append(np.zeros(pairs), -1), flow.tocsc(), worst.tocsc()
+
+
+def lp_on_clarabel(work, target, seconds):
+    """At its default settings. The job returns the best margin, or None if time runs out."""
+    cost, flow, worst = occupancy_lp(work)
+    size = len(cost)
+    rows = sparse.csc_matrix(sparse.vstack([flow, worst, -sparse.eye_array(size - 1, size)]))
+    limits = np.concatenate([work.start, -target, np.zeros(size - 1)])
+    cones = [clarabel.ZeroConeT(flow.shape[0]), clarabel.NonnegativeConeT(len(target) + size - 1)]
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.time_limit = False, seconds
 
     def job():
-        found = linprog(cost, worst, -target, flow, work.start, bounds, method="highs-ipm")
-        if found.status != 0:
+        none = sparse.csc_matrix((size, size))
+        found = clarabel.DefaultSolver(none, cost, rows, limits, cones, settings).solve()
+        if found.status == clarabel.SolverStatus.MaxTime:
+            return None
+        if found.status != clarabel.SolverStatus.Solved:
+            raise RuntimeError(f"Clarabel failed: {found.status}")
+        return -found.obj_val
+
+    return job
+
+
+def lp_on_highs(work, target, seconds):
+    """The same, on HiGHS's interior point. Its simplex is slower on these LPs, or fails."""
+    cost, flow, worst = occupancy_lp(work)
+    bounds = np.array([(0, np.inf)] * (len(cost) - 1) + [(-np.inf, np.inf)])
+
+    def job():
+        options = {"time_limit": seconds}
+        found = linprog(
+            cost, worst, -target, flow, work.start, bounds, "highs-ipm", options=options
+        )
+        if found.status not in (0, 1):
             raise RuntimeError(f"HiGHS failed: {found.message}")
-        return -found.fun
+        return None if found.status else -found.fun
 
     return job

@@ -30,11 +30,11 @@ class Workload(NamedTuple):
     def model(self):
         return ap.from_arrays(self.transitions, self.features, self.start, discount=self.discount)
 
-    def target(self):
-        """The expectations of an expert who is optimal, but acts at random 20% of the time."""
+    def target(self, noise=0.2):
+        """The expectations of an expert who is optimal, but for a share of random actions."""
         mdp = self.model()
         optimal = ap.plan(mdp, self.weights, tol=1e-6).probabilities
-        return ap.evaluate(mdp, 0.8 * optimal + 0.2 / mdp.n_actions)
+        return ap.evaluate(mdp, (1 - noise) * optimal + noise / mdp.n_actions)
 
 
 def regions(size, discount, region_size=None):
@@ -45,11 +45,11 @@ def regions(size, discount, region_size=None):
     return Workload(env.transition_matrix, env.features, discount)
 
 
-def terrain(size, discount):
-    """That grid with 8 smooth features in [0, 1], each a sum of six random plane waves."""
+def terrain(size, discount, n_features=8):
+    """That grid with smooth features in [0, 1], each a sum of six random plane waves."""
     rng = np.random.default_rng(0)
     y, x = np.divmod(np.arange(size * size), size)
-    features = np.zeros((size * size, 8))
+    features = np.zeros((size * size, n_features))
     for feature in features.T:
         for across, down, phase in rng.uniform(-1, 1, (6, 3)):
             feature += np.cos(2 * np.pi * (3 * (across * x + down * y) / size + phase))
@@ -57,8 +57,8 @@ def terrain(size, discount):
     return regions(size, discount)._replace(features=features)
 
 
-def garnet(states, discount, actions=4, successors=5):
-    """Random transitions, and one random feature for each pair."""
+def garnet(states, discount, actions=4, successors=5, n_features=1):
+    """Random transitions, and dense random features for each pair."""
     rng = np.random.default_rng(0)
     pairs = states * actions
     chances = rng.dirichlet(np.ones(successors), pairs).ravel()
@@ -66,7 +66,7 @@ def garnet(states, discount, actions=4, successors=5):
     rows = np.arange(0, len(reached) + 1, successors, dtype=np.int32)
     transitions = sparse.csr_array((chances, reached, rows), shape=(pairs, states))
     transitions.sum_duplicates()
-    return Workload(transitions, rng.random((pairs, 1)), discount)
+    return Workload(transitions, rng.random((pairs, n_features)), discount)
 
 
 def recording(path, steps):

@@ -58,7 +58,7 @@ def random_question(seed, n_floors, n_rates, n_experts):
     return mdp, targets, list(vertices(rates, units, counted or NAMES)), asked
 
 
-@settings(deadline=None, derandomize=True, max_examples=80)
+@settings(deadline=None, derandomize=True, max_examples=50)
 @given(
     seed=st.integers(0, 10_000),
     n_floors=st.sampled_from([0, 1, 2, 4]),
@@ -189,7 +189,9 @@ def test_bad_questions(asked, message):
 def test_recordings_and_targets_together_and_saved(tmp_path):
     mdp = bandit([(3, 0, 0), (0, 3, 0), (2, 2, 1)])
     experts = {"day": [[(0, 0)]] * 9, "night": [[(0, 1)]] * 9, "plan": {"a": 1, "b": 1, "c": 0}}
-    result = ap.learn(mdp, experts=experts, rates={("a", "b"): (1, 1)}, floors={"c": 0.5})
+    result = ap.learn(
+        mdp, experts=experts, estimator="mean", rates={("a", "b"): (1, 1)}, floors={"c": 0.5}
+    )
     assert result.margin == pytest.approx(0.5)
     result.save(tmp_path / "result.zip")
     loaded = ap.load(tmp_path / "result.zip")

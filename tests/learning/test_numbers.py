@@ -148,3 +148,11 @@ def test_evaluate_takes_a_recording_in_any_form():
         assert ap.evaluate(mdp, recording, estimator="mean") == pytest.approx([2.5 / 3, 2 / 3])
     assert ap.evaluate(mdp, episodes) == pytest.approx(ap.learn(mdp, episodes).expert)
     assert ap.evaluate(mdp, [[0, 1]]) == pytest.approx(ap.evaluate(mdp, {0: 1})) == [0, 1.5]
+
+
+def test_a_discount_near_1_converges():
+    env = gym.make("FrozenLake8x8-v1")
+    mdp = ap.from_gym(env, apprentice_envs.features(env), discount=0.999999)
+    result = ap.learn(mdp, target=ap.evaluate(mdp, np.full((mdp.n_states, 4), 0.25)))
+    assert result.converged
+    assert result.upper_bound - result.margin < 1e-6 * result.margin

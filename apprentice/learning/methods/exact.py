@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from apprentice.game import exact
+from apprentice.game.precision import Numerics
 from apprentice.learning.direct import OccupancyLP
 from apprentice.learning.matrix import SMALL
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
 from apprentice.mdp.policies import Mixture
+from apprentice.solvers.planning import duration
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Exact:
         check_limits(self, 1 if self.max_rounds is None else self.max_rounds, self.time_limit)
 
     def solve(self, problem: Problem) -> Solution:
+        mdp = problem.mdp
         found = exact.leximin(
             problem.matrix,
             problem.criterion,
@@ -33,7 +36,7 @@ class Exact:
             max_rounds=self.max_rounds,
             time_limit=self.time_limit,
             progress=problem.progress,
-            iterative=problem.mdp.n_states > SMALL and problem.mdp.horizon is None,
+            numerics=Numerics(mdp.n_states > SMALL and mdp.horizon is None, duration(mdp)),
             shortcut=OccupancyLP(problem.matrix, deadline_after(self.time_limit)),
         )
         return Solution(
