@@ -176,7 +176,7 @@ class Demonstrations:
             sources=None if self.sources is None else self.sources.take(steps),
         )
 
-    def first(self, steps: int) -> "Demonstrations":
+    def first(self, steps: int | Indices) -> "Demonstrations":
         """Each episode's first `steps` steps."""
         return self._take(self.offsets[:-1], np.minimum(np.diff(self.offsets), steps), self.names)
 

@@ -62,6 +62,10 @@ def match(mdp: MDP, records: Records) -> Match:
     ending = mdp.ending[pair]
     arriving = mdp.transitions[pair, np.maximum(next_state, 0)] * (next_state >= 0)
     onward = np.where(next_state == UNKNOWN, 1 - ending, arriving)
+    if mdp.idle is not None:  # a recording may flag the step into such a state as the ending
+        idling = mdp.transitions[pair] @ mdp.idle
+        idling = np.where(next_state == UNKNOWN, idling, arriving * mdp.idle.take(next_state))
+        ending = ending + idling * (terminated == 1)
     chances = _one_each(mdp.feature_rows(pair), mdp.features.shape[0])
     return Match(onward * (terminated != 1), ending * (terminated != 0), chances)
 

@@ -72,7 +72,7 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
             f"There are no episodes in {demos.source}. Record at least one, or pass no "
             "demonstrations to learn with no expert."
         )
-    demos = _up_to(mdp.horizon, demos)
+    demos = _up_to(mdp.horizon if mdp.idle is None else _until_idle(mdp, mdp.idle, demos), demos)
     lengths, last = np.diff(demos.offsets), demos.offsets[1:] - 1
     episode = np.repeat(np.arange(len(demos), dtype=np.int32), lengths)
     time = np.arange(len(episode)) - np.repeat(demos.offsets[:-1], lengths)
@@ -95,17 +95,27 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
     presumed = presumed_endings(flag, last, can_end & ~at_horizon, can_go_on, expected)
     ends = (flag == 1) & (can_end | new) | presumed
     ended, assumed = (ends | at_horizon)[last], (presumed & can_go_on)[last]
+    if mdp.idle is not None:
+        ended |= np.isin(joined.next_state[last], np.flatnonzero(mdp.idle))
     stop = np.where(ended, UNKNOWN, np.maximum(joined.next_state[last], UNKNOWN))
     scored = score(mdp, demos, joined.arrival, records, found, ends)
     return Steps(mdp, episode, time, joined.state, action, last, ended, assumed, stop, scored)
 
 
-def _up_to(horizon: int | None, demos: Demonstrations) -> Demonstrations:
+def _until_idle(mdp: MDP, idle: Mask, demos: Demonstrations) -> Indices:
+    """How many steps each episode takes before it stands in an idle state, and at least one."""
+    state, firsts = numbered(mdp.states, demos.states).take(demos.state), demos.offsets[:-1]
+    idling = np.append(np.flatnonzero(np.isin(state, np.flatnonzero(idle))), len(state))
+    counts: Indices = idling[idling.searchsorted(firsts + 1)] - firsts
+    return counts
+
+
+def _up_to(horizon: int | Indices | None, demos: Demonstrations) -> Demonstrations:
     """The steps that count. Where an episode goes on past them, its next step shows how."""
     if horizon is None or not (longer := np.diff(demos.offsets) > horizon).any():
         return demos
     next_state, terminated = demos.next_state.copy(), demos.terminated.copy()
-    last = demos.offsets[:-1][longer] + horizon - 1
+    last = (demos.offsets[:-1] + horizon - 1)[longer]
     next_state[last] = np.where(
         next_state[last] == UNKNOWN, demos.state[last + 1], next_state[last]
     )

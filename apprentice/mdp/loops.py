@@ -30,7 +30,9 @@ def with_proper_policies(mdp: MDP) -> MDP:
     other loop with no way out is forbidden, as no proper policy takes it.
     """
     if graph.never_ending(mdp, mdp.allowed).any():
-        mdp = _without_traps(_ended(mdp, _idle(mdp)))
+        if (idle := _idle(mdp)).any():
+            mdp = dataclasses.replace(_ended(mdp, idle), idle=idle)
+        mdp = _without_traps(mdp)
     _check_growth(mdp)
     return mdp
 

@@ -81,6 +81,8 @@ class MDP:
     """None in an exact model."""
     origin: Mapping[str, Any] = field(default_factory=dict)
     """Where the model came from, as JSON data: a saved result records it."""
+    idle: Mask | None = None
+    """With a discount of 1, any states that only loop and pay nothing. They count as endings."""
 
     def __repr__(self) -> str:
         text = f"{self.n_states:,} states, {self.n_actions:,} actions, discount {self.discount}"

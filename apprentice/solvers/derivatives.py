@@ -13,7 +13,7 @@ import numpy as np
 from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.mdp.features import dense, weigh
 from apprentice.mdp.model import MDP
-from apprentice.solvers.soft import SoftPlanner
+from apprentice.solvers.soft import CLOSE, SoftPlanner
 from apprentice.wording import escaped, listed
 
 FLAT = 1e-9
@@ -62,7 +62,7 @@ class Differentiator:
         inflows = planner.onward.T
         if self.mdp.horizon is None:
             planner.chain.load(table[0], transposed=True)
-            planner.chain.refine(inflows @ flows.ravel(), visits[0])
+            planner.chain.solver.refine(inflows @ flows.ravel(), visits[0], share=CLOSE)
         for time in range(len(table) - 1):
             visits[time + 1] = inflows @ (flows[time] + table[time] * visits[time]).ravel()
         return visits
@@ -72,7 +72,7 @@ class Differentiator:
         values = np.zeros(self.mdp.n_states)
         if self.mdp.horizon is None:
             values = self.successors.setdefault(feature, values)
-            planner.chain.refine((table[0] * reward).sum(axis=0), values)
+            planner.chain.solver.refine((table[0] * reward).sum(axis=0), values, share=CLOSE)
         for time in reversed(range(len(table))):
             q[time] = reward + (planner.onward @ values).reshape(reward.shape)
             values = (table[time] * q[time]).sum(axis=0)

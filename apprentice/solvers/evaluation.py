@@ -1,5 +1,7 @@
 """A policy's occupancy, which gives all of its feature expectations at once."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,8 +14,7 @@ from apprentice.mdp.loops import is_undiscounted, remedy, show_loop
 from apprentice.mdp.model import LEAK, MDP
 from apprentice.mdp.policies import Deterministic, Member, Policy, Randomised
 from apprentice.solvers import kernels
-from apprentice.solvers.bellman import ROUNDING
-from apprentice.solvers.linear import MAX_REFINEMENTS, LinearSolver
+from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.paths import Paths
 from apprentice.solvers.planning import longest
 
@@ -70,7 +71,6 @@ class Evaluator:
         self.rows = graph.rows_of(mdp.transitions)
         self.solver = solver or LinearSolver(mdp.n_states, mdp.discount)
         self.x = np.zeros(mdp.n_states)
-        self.residual = np.empty(mdp.n_states)
         self.every = np.arange(mdp.n_states, dtype=np.uint32)
 
     def expectations(self, policy: Member, tol: float = 0.0) -> Vector:
@@ -115,7 +115,9 @@ class Evaluator:
             return self._solve(pairs, chances, tol) * visited
         ending = _chances_of_ending(mdp, pairs, chances)
         _check_proper(mdp, taken & visited[:, None], ending > 0)
-        visits = self._solve(pairs, chances, tol) * visited
+        visits = np.zeros(mdp.n_states)
+        with suppress(RuntimeError):  # then the visits do not add up
+            visits = self._solve(pairs, chances, tol) * visited
         if abs(float((visits * ending).sum()) - 1) > max(tol, ENDED_TOL):
             self.x[:] = 0
             raise ValueError(
@@ -125,22 +127,11 @@ class Evaluator:
         return visits
 
     def _solve(self, pairs: Indices, chances: Vector, tol: float) -> Vector:
-        mdp, x = self.mdp, self.x
+        mdp = self.mdp
         inflows = kernels.transpose(self.rows, pairs, chances, mdp.n_states, mdp.n_actions)
         self.solver.load(inflows, self.every)
-        goal, last = tol / longest(mdp), np.inf
-        for _ in range(MAX_REFINEMENTS):
-            norm, size = kernels.affine.summed(
-                self.solver.blocks, inflows, mdp.discount, mdp.start, x, self.residual
-            )
-            noise = ROUNDING * size
-            if norm <= max(goal, noise) or last / 2 < norm < 1000 * noise:
-                return np.maximum(x, 0)
-            last = norm
-            x += self.solver.solve(self.residual, max(max(goal, noise) / norm / 2, 1e-9))
-        if is_undiscounted(mdp):  # the caller finds that these visits do not add up
-            return np.zeros(mdp.n_states)
-        raise RuntimeError(f"Policy evaluation did not converge: its residual is {last:.3g}.")
+        self.solver.refine(mdp.start, self.x, tol / longest(mdp))
+        return np.maximum(self.x, 0)
 
     def _forward(self, policy: Member, horizon: int) -> Matrix:
         mdp = self.mdp

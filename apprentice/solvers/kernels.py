@@ -7,7 +7,7 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.jit import Kernel
-from apprentice.mdp.graph import Rows
+from apprentice.mdp.graph import Rows as Rows
 from apprentice.mdp.graph import rows_of as rows_of
 
 

@@ -5,7 +5,7 @@ circles. Krylov methods do the reverse. So BiCGSTAB (van der Vorst 1992) runs on
 preconditioned by a symmetric sweep, and a sparse LU factorisation stands behind it.
 A narrow band is factorised at once.
 
-Callers measure their own residuals in double precision, so no guarantee rests on this module.
+Residuals are measured apart, in double precision, so no guarantee rests on `solve`.
 """
 
 import math
@@ -18,6 +18,8 @@ from apprentice.arrays import Indices, Vector
 from apprentice.jit import Kernel, blocks_of, interruptibly
 from apprentice.mdp.graph import Rows
 from apprentice.solvers.band import Band
+from apprentice.solvers.bellman import NEAR_NOISE, ROUNDING
+from apprentice.solvers.kernels import affine
 from apprentice.solvers.sweeps import Sweeps
 
 MAX_ITERATIONS = 300
@@ -66,6 +68,23 @@ class LinearSolver:
                 return self.solution
             self.factors = self._factorise()
         return np.asarray(self.factors.solve(source))
+
+    def refine(self, source: Vector, x: Vector, goal: float = 0.0, share: float = ROUNDING) -> None:
+        """Improve x until the residual of x = source + γMx sums to `goal`, or to a `share` of x.
+
+        M must be all of the loaded rows.
+        """
+        residual, last = np.empty_like(x), math.inf
+        if not source.any():  # whose solution, 0, has no rounding to stop at
+            x[:] = 0
+        for _ in range(MAX_REFINEMENTS):
+            norm, size = affine.summed(self.blocks, self.rows, self.discount, source, x, residual)
+            enough = max(goal, share * size)
+            if norm <= enough or last / 2 < norm < NEAR_NOISE * ROUNDING * size:
+                return
+            last = norm
+            x += self.solve(residual, max(enough / norm / 2, 1e-9))
+        raise RuntimeError(f"Policy evaluation did not converge: its residual is {last:.3g}.")
 
     def _bicgstab(self, source: Vector, reduction: float) -> bool:
         blocks, sweeps, real = self.blocks, self.sweeps, self.work.dtype.type

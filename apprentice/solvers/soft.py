@@ -19,7 +19,8 @@ from apprentice.solvers.bellman import ROUNDING
 from apprentice.solvers.linear import LinearSolver
 
 MAX_STEPS = 100_000
-MAX_REFINEMENTS = 100
+CLOSE = 100 * ROUNDING
+"""A residual of this share of the solution is as good as none."""
 
 
 class SoftPlan(NamedTuple):
@@ -53,7 +54,7 @@ class SoftPlanner:
             return self._solve_within(mdp.horizon, reward)
         table, residual = self._iterate(reward, precision)
         self.chain.load(table, transposed=True)
-        self.chain.refine(mdp.start, self.visits, precision)
+        self.chain.solver.refine(mdp.start, self.visits, precision, CLOSE)
         visits = np.maximum(self.visits, 0)
         # Adding the residual along the visits leaves an error of second order, for line searches.
         value = float((mdp.start * self.values + visits * residual).sum())
@@ -84,7 +85,7 @@ class SoftPlanner:
             norm, size = float(abs(residual).max()), float(abs(values).max())
             if not math.isfinite(norm):
                 raise ValueError("The values overflow. Scale the features down, or give units.")
-            if norm <= (goal := max(precision, 100 * ROUNDING * (size + 1))):
+            if norm <= (goal := max(precision, CLOSE * (size + 1))):
                 return table, residual
             # Rough evaluation can cycle, and exact evaluation cannot: setbacks lead toward it.
             care = 1.0 if norm < least else care / 3
@@ -131,21 +132,7 @@ class Chain:
         """Take P_π, or its transpose, as M."""
         pattern = self.patterns[transposed]
         entries = (self.mix @ table.ravel())[pattern.data]
-        self.rows = kernels.rows_of(
+        rows = kernels.rows_of(
             sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape)
         )
-        self.solver.load(self.rows, self.every)
-
-    def refine(self, source: Vector, x: Vector, precision: float = 0.0) -> None:
-        """Improve x until the residual of x = source + γMx sums to `precision`, or to rounding."""
-        solver, residual = self.solver, np.empty_like(x)
-        if not source.any():  # whose solution, 0, has no rounding to stop at
-            x[:] = 0
-        for _ in range(MAX_REFINEMENTS):
-            norm, size = kernels.affine.summed(
-                solver.blocks, self.rows, solver.discount, source, x, residual
-            )
-            if norm <= (goal := max(precision, 100 * ROUNDING * size)):
-                return
-            x += solver.solve(residual, max(goal / norm / 4, 1e-9))
-        raise RuntimeError(f"Policy evaluation did not converge: its residual is {norm:.3g}.")
+        self.solver.load(rows, self.every)

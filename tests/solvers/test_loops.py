@@ -129,6 +129,23 @@ def test_a_loop_that_pays_nothing_and_cannot_be_left_is_an_ending():
     assert ap.evaluate(mdp, ap.plan(mdp, [1])) == -2
 
 
+@pytest.mark.parametrize(
+    "last_steps",
+    [
+        [(1, 1, 0, 2, True)],
+        [(1, 1, None, None, True)],
+        [(1, 1, 0, 2, False)],
+        [(1, 1, 0, 2, False), (2, 0, 0, 2, False), (2, 1, 0, 2, True)],
+    ],
+)
+def test_a_recording_may_flag_an_idle_state_or_stay_in_it(last_steps):
+    mdp = graph_model([[(0, -1), (1, -1)], [(0, -1), (2, -1)], [(2, 0), (2, 0)]])
+    episodes = [[(0, 0, 0, 0, False)] * waits + [(0, 1, 0, 1, False)] for waits in (0, 2)]
+    result = ap.learn(mdp, [steps + last_steps for steps in episodes], estimator="mean")
+    assert (result.expert, result.apprentice) == ([-3], [-2])
+    assert "stopped before the end" not in str(result)
+
+
 def test_no_policy_risks_a_trap():
     transitions = np.array([[[0, 0.01], [0, 0]], [[0, 1], [0, 1]]])
     mdp = undiscounted(transitions, [[[9], [1]], [[-1], [-1]]], [1, 0])
