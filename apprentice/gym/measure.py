@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Rollouts(NamedTuple):
     lengths: Indices
     ended: Mask
     """Whether each episode terminated, or ran until nothing more would count."""
+    starts: list[Any]
+    """Each one's first observation."""
 
 
 def steps_that_count(discount: float, horizon: int | None) -> int | None:
@@ -44,10 +46,13 @@ def measure(
 ) -> Rollouts:
     """Score the episodes as they run. `progress` is told how many are done."""
     enough, sums, lengths, ended = steps_that_count(discount, horizon), [], [], []
+    starts: list[Any] = []
     known: dict[Hashable, Vector] = {}
     for episode in episodes:
         weights: dict[Hashable, float] = defaultdict(float)
         for time, step in enumerate(itertools.islice(episode, enough)):
+            if not time:
+                starts.append(step.state)
             if (kind := key(step)) not in known:
                 known[kind] = tabulate(features, [step], names)[1][0]
             weights[kind] += discount**time
@@ -57,7 +62,7 @@ def measure(
         if len(known) > REMEMBERED:
             known.clear()
         progress(len(sums))
-    return Rollouts(np.array(sums), np.array(lengths), np.array(ended))
+    return Rollouts(np.array(sums), np.array(lengths), np.array(ended), starts)
 
 
 def standard_errors(sums: Matrix) -> Vector:

@@ -1,13 +1,13 @@
 """A verdict from real episodes of the policy, whatever its model said."""
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from apprentice.arrays import Matrix, Seed, Vector
+from apprentice.arrays import Indices, Matrix, Seed, Vector
 from apprentice.estimation.measured import ROLLOUTS, Measured
 from apprentice.gym.attributes import feature_function
 from apprentice.gym.measure import Rollouts, measure, standard_errors, steps_that_count
@@ -27,6 +27,8 @@ UNSEEN = 1.5
 """An event that m episodes all missed may have a chance of 3/m: two standard errors of 1.5/m."""
 SURPRISE = 0.002
 """The chance that a right model is said to disagree with the measurement."""
+OTHER_STARTS = 0.005
+"""The chance that a log with the env's own starts is taken to have others."""
 
 
 class Side(NamedTuple):
@@ -110,12 +112,23 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
             f"their sums are unknown. Give the env a time limit, or play fewer "
             f"{parameter('episodes')}."
         )
-    notes += _on_disagreement(result, ours, limit if len(cut) else None)
+    notes += (disagreement := _on_disagreement(result, ours, limit if len(cut) else None))
 
     sides = []
     for log, target in zip(evidence.logs, comparison.criterion.targets, strict=True):
         side = Side(target, np.zeros_like(target), np.inf)
-        if log:
+        if log and _is_unrepresentative(log, model_is_wrong=bool(disagreement)):
+            side = _modelled(log, log.expert.mean)
+            notes += log.expert.notes(comparison.names)
+        elif log and _starts_differ(
+            log.starts, list(map(result.policy.states.index, rollouts.starts))
+        ):
+            side = Side(target, np.full_like(target, np.inf), 1)
+            notes.append(
+                "The expert's episodes start in other states than the env's do, so the two cannot "
+                f"be compared. Start the env as the log does, with {parameter('options')}."
+            )
+        elif log:
             side, note = _expert(log, target, evidence, discount, limit, rollouts.sums)
             notes += [note] if note and note not in notes else []
         sides.append(side)
@@ -179,6 +192,27 @@ def _expert(
     extent = np.where(extent > 0, extent, facts.high - facts.low)
     errors = np.hypot(standard_errors(log.sums), UNSEEN / m * extent)
     return Side(log.sums.mean(axis=0), errors, m - 1), ""
+
+
+def _is_unrepresentative(log: Log, model_is_wrong: bool) -> bool:
+    """Whether the plain mean would mislead. Odd outcomes are no sign of that in a wrong model."""
+    checks = log.expert.checks
+    return checks.copies > 1 or checks.other_starts or (checks.lucky and not model_is_wrong)
+
+
+def _starts_differ(recorded: Indices | None, played: Sequence[int]) -> bool:
+    """By Pearson's test, with rare starts pooled in the order of their numbers."""
+    from scipy.stats import chi2_contingency
+
+    if recorded is None:
+        return False
+    pooled, least = np.append(recorded, played), min(len(recorded), len(played))
+    groups = int(np.clip(least // 10, 2, 20))
+    edges = np.unique(np.quantile(pooled, np.linspace(0, 1, groups + 1), method="lower"))
+    table = np.array(
+        [np.bincount(edges.searchsorted(each), minlength=len(edges)) for each in (recorded, played)]
+    )
+    return len(edges) > 1 and bool(chi2_contingency(table).pvalue < OTHER_STARTS)
 
 
 def _modelled(log: Log, mean: Vector) -> Side:

@@ -44,6 +44,7 @@ class Log:
     """Each episode's Σ γᵗ φₜ, which owes nothing to the model's transitions. Not in format 1."""
     lengths: Annotated[Indices | None, Stored("recorded", holds="counts")] = None
     ended: Annotated[Mask | None, Stored("recorded", holds="flags")] = None
+    starts: Annotated[Indices | None, Stored("recorded", below="states")] = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -134,3 +134,36 @@ def test_episodes_that_never_end_claim_nothing(monkeypatch):
     validated = ap.validate(ap.learn(mdp, target=[0]), env, episodes=2)
     assert validated.guarantee() == -np.inf
     assert "had not ended after 1,000 steps" in said(validated)
+
+
+class Sources(Lottery):
+    """Two starts, as likely as each other. The second pays 1, whatever is done."""
+
+    observation_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = int(self.np_random.random() < self.chances[0])
+        return self.state, {}
+
+    def step(self, action):
+        return self.state, float(self.state), True, False, {}
+
+
+def test_a_log_with_worse_starts_is_not_beaten():
+    mdp = ap.from_arrays(
+        np.zeros((2, 2, 2)),
+        [[0], [1]],
+        [0.5, 0.5],
+        discount=1,
+        substochastic=True,
+        action_first=False,
+    )
+    demos = ap.rollout(Sources(0.2), lambda _: 0, episodes=500, seed=0)
+    validated = ap.validate(ap.learn(mdp, demos), Sources(0.5), episodes=500, seed=1)
+    assert validated.guarantee() < 0
+    assert "starts differ" in said(validated)
+    explored = ap.explore(Sources(0.5), discount=1, steps=200, seed=2)
+    validated = ap.validate(ap.learn(explored, demos), Sources(0.5), episodes=500, seed=1)
+    assert validated.guarantee() == -np.inf
+    assert "start in other states" in said(validated)
