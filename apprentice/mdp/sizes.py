@@ -11,7 +11,7 @@ from apprentice.mdp.model import MDP
 GAP = 1e4
 """A size that stands this many times above the rest is an outlier."""
 DUST = 1e-14
-"""A size below this share of the greatest may be a rounded 0."""
+"""A size below this share of the greatest, and of 1, may be a rounded 0."""
 
 
 def usual_sizes(mdp: MDP) -> Vector:
@@ -41,7 +41,7 @@ def _below_gap(sizes: Vector) -> float:
     while (near := float(sizes.min(where=sizes * GAP > lowest, initial=lowest))) < lowest:
         lowest = near
     rest = float(sizes.max(where=sizes < lowest, initial=0))
-    return rest if rest > DUST * greatest else greatest
+    return rest if rest > DUST * min(greatest, 1) else greatest
 
 
 def _avoidable(mdp: MDP, live: Mask, fined: Mask) -> bool:

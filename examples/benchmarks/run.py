@@ -2,7 +2,8 @@
 
     python examples/benchmarks/run.py [JOB ...]
 
-It needs the `bench` extra and an otherwise idle machine. With no names, it runs every job.
+It needs the `bench` extra and an otherwise idle machine. With no names, it runs every job. The
+scripts beside it time the other parts of the library.
 """
 
 import argparse
@@ -13,8 +14,10 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from pathlib import Path
 
+import gymnasium as gym
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -26,10 +29,12 @@ import apprentice as ap
 from apprentice.estimation.estimate import estimate
 from apprentice.estimation.steps import locate
 
+PATIENCE = 30
+"""The most seconds that an LP solver is given."""
 README_JOB = ["learn", "FrozenLake8x8-v1", Path(__file__).parents[1] / "data" / "frozen_lake.csv"]
 
 
-def race(*makers, repeats=5):
+def race(*makers, repeats=3):
     """Each job's median seconds and last answer. Jobs take turns, so that drift hits all alike.
 
     A maker prepares its job, untimed, for every run. A short job runs up to five times in its turn,
@@ -65,36 +70,82 @@ def best_setting(peer, work, settings):
 
 
 def plan_against_peers(name, work, settings, repeats):
-    a, b = (best_setting(peer, work, settings) for peer in (peers.quantecon, peers.mdp_solver))
-    (ours, *theirs), policies = race(
-        lambda: planning(work),
-        lambda: peers.quantecon(work, a),
-        lambda: peers.mdp_solver(work, b),
-        repeats=repeats,
+    k = best_setting(peers.quantecon, work, settings)
+    (ours, quick), policies = race(
+        lambda: planning(work), lambda: peers.quantecon(work, k), repeats=repeats
     )
-    values = [ap.evaluate(work.model(), policy) @ work.weights for policy in policies]
+    (slow,), (policy,) = race(lambda: peers.mdp_solver(work, k), repeats=1)
+    values = [ap.evaluate(work.model(), each) @ work.weights for each in (*policies, policy)]
     assert np.ptp(values) <= peers.EPSILON, values
-    rivals = f"QuantEcon {theirs[0]:.3g} s (k = {a}), mdpsolver {theirs[1]:.3g} s (k = {b})"
-    return [(f"plan, {name}", f"{ours:.3g} s", rivals, f"{min(theirs) / ours:.1f}× faster")]
+    rivals = f"QuantEcon {quick:.3g} s, mdpsolver {slow:.3g} s (k = {k})"
+    return [(f"plan, {name}", f"{ours:.3g} s", rivals, f"{min(quick, slow) / ours:.1f}× faster")]
 
 
-def learn_against_lp(name, work):
-    target = work.target()
-    (ours, theirs), (result, value) = race(
-        lambda: learning(work, target), lambda: peers.lpal(work, target), repeats=3
+def learn_against_lps(name, work, noise=0.2, tol=None, repeats=3):
+    """All at their default settings. HiGHS is stopped once it is surely the slower peer."""
+    target = work.target(noise)
+
+    def ours():
+        mdp = work.model()
+        return lambda: ap.learn(mdp, target=target, tol=tol)
+
+    (seconds, clarabel), (result, value) = race(
+        ours, lambda: peers.lp_on_clarabel(work, target, PATIENCE), repeats=repeats
     )
-    assert result.margin - 1e-6 <= value <= result.upper_bound + 1e-6
-    assert result.upper_bound - result.margin <= work.tol
-    return [
-        (f"learn, {name}", f"{ours:.3g} s", f"LP {theirs:.3g} s", f"{theirs / ours:.1f}× faster")
-    ]
+    limit = min(1.5 * clarabel, PATIENCE)
+    (highs,), (other,) = race(lambda: peers.lp_on_highs(work, target, limit), repeats=1)
+    assert result.converged
+    for found in {value, other} - {None}:
+        assert result.margin - 1e-6 <= found <= result.upper_bound + 1e-6
+    rivals = ", ".join(
+        f"{peer} {'over ' if found is None else ''}{spent:.3g} s"
+        for peer, spent, found in (("Clarabel", clarabel, value), ("HiGHS", highs, other))
+    )
+    ratio = f"{min(clarabel, highs) / seconds:.1f}× the speed"
+    return [(f"learn, {name}", f"{seconds:.3g} s", rivals, ratio)]
+
+
+def cells(out):
+    work = regions(48, 0.9, 1)
+    return learn_against_lps("regions 48², 2,304 features, loose", work, tol=work.tol)
+
+
+def printing(out):
+    work = regions(64, 0.9, 2)
+    env = gym.make("apprentice_envs:apprentice/Gridworld-v0", size=64, region_size=2)
+    demos = ap.rollout(env, ap.plan(work.model(), work.weights), episodes=200, seed=0, max_steps=60)
+    (theirs,), (result,) = race(lambda: lambda: ap.learn(work.model(), demos), repeats=1)
+    began = time.perf_counter()
+    str(result)  # only the first print does the work
+    ours = time.perf_counter() - began
+    rival = f"that learn {theirs:.3g} s"
+    return [("print, 1,024 features", f"{ours:.3g} s", rival, f"{ours / theirs:.2f}× its time")]
+
+
+def saving(out):
+    work = terrain(100, 1)
+
+    def learn():
+        mdp = ap.from_arrays(work.transitions, work.features, work.start, discount=1, horizon=1000)
+        return ap.learn(mdp, target=ap.evaluate(mdp, np.full((mdp.n_states, 4), 0.25)))
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "result.zip"
+        (theirs,), (result,) = race(lambda: learn, repeats=1)
+        tracemalloc.start()
+        began = time.perf_counter()
+        result.save(path)
+        ours, peak = time.perf_counter() - began, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    mine, rival = f"{ours:.3g} s, {peak / 1e6:.0f} MB more", f"that learn {theirs:.3g} s"
+    return [("save, horizon 1,000 on 100²", mine, rival, f"{ours / theirs:.2f}× its time")]
 
 
 def million(out):
     work = terrain(1000, 0.95)
-    target, k = work.target(), best_setting(peers.quantecon, work, (10, 20, 40))
+    target, k = work.target(), best_setting(peers.quantecon, work, (20, 40))
     (ours, theirs), (result, policy) = race(
-        lambda: learning(work, target), lambda: peers.quantecon(work, k), repeats=3
+        lambda: learning(work, target), lambda: peers.quantecon(work, k), repeats=2
     )
     assert result.upper_bound - result.margin <= work.tol
     mdp = work.model()
@@ -115,7 +166,7 @@ def scaling(out):
     for size in sizes:
         work = terrain(size, 0.95)
         target = work.target()
-        seconds += race(lambda work=work, target=target: learning(work, target), repeats=3)[0]
+        seconds += race(lambda work=work, target=target: learning(work, target), repeats=1)[0]
     states = np.square(sizes)
     _, ax = plt.subplots(figsize=(5.5, 3.6), layout="constrained")
     ax.loglog(states, seconds, "o-", label="learn")
@@ -192,14 +243,23 @@ def bandwidth(out):
 
 
 JOBS = {
-    "grid": lambda _: plan_against_peers("grid 512²", regions(512, 0.99), (10, 20, 50), 3),
-    "garnet": lambda _: plan_against_peers("Garnet 1e5", garnet(100_000, 0.99), (3, 5, 10), 7),
-    "terrain": lambda _: learn_against_lp("terrain 64²", terrain(64, 0.95)),
-    "regions": lambda _: learn_against_lp("regions 64²", regions(64, 0.9)),
-    "features": lambda _: learn_against_lp("regions 48², 2,304 features", regions(48, 0.9, 1)),
+    "grid": lambda _: plan_against_peers("grid 512²", regions(512, 0.99), (20, 50), 2),
+    "garnet": lambda _: plan_against_peers("Garnet 1e5", garnet(100_000, 0.99), (3, 5, 10), 5),
+    "terrain8": lambda _: learn_against_lps("terrain 64², 8 features", terrain(64, 0.95)),
+    "terrain32": lambda _: learn_against_lps("terrain 64², 32 features", terrain(64, 0.95, 32)),
+    "regions": lambda _: learn_against_lps("regions 64²", regions(64, 0.9)),
+    "optimal": lambda _: learn_against_lps("regions 64², optimal expert", regions(64, 0.9), 0),
+    "dense100": lambda _: learn_against_lps(
+        "Garnet 500, 100 features", garnet(500, 0.95, n_features=100)
+    ),
+    "dense500": lambda _: learn_against_lps(
+        "Garnet 500, 500 features", garnet(500, 0.95, n_features=500), repeats=1
+    ),
+    "print": printing,
+    "save": saving,
     **{
         job.__name__: job
-        for job in (million, scaling, reading, startup, maxent, fitting, bandwidth)
+        for job in (cells, million, scaling, reading, startup, maxent, fitting, bandwidth)
     },
 }
 
@@ -219,6 +279,7 @@ def main():
         learning(work, work.target())()
         learning(work, work.target(), method="maxent")()
     ap.fit(*choices(100))
+    ap.learn(garnet(50, 0.5, n_features=30).model())
     planning(garnet(50_000, 0.5))()
 
     lines = ["| job | apprentice | against | ratio |", "|---|---|---|---|"]

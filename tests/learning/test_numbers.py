@@ -43,7 +43,7 @@ def test_a_small_win_on_a_large_feature_is_a_win(size):
 
 
 @pytest.mark.parametrize("fined", [[0, 1], [0], [1]])
-@pytest.mark.parametrize("fine", [1e3, 1e9, 1e12])
+@pytest.mark.parametrize("fine", [1e3, 1e9, 1e30])
 def test_a_fine_that_no_good_policy_pays_changes_nothing(lake, fine, fined):
     features = dense_arrays(lake)[1].copy()
     features[0, 0, fined] = -fine
