@@ -15,7 +15,7 @@ from apprentice.solvers import kernels
 from apprentice.solvers.planning import duration, planner_for
 
 TOL = 1e-8
-"""On a large model, a planned V is this near the best, as a share of a usual step's pay a step."""
+"""On a large model, a planned V errs by this share of a usual step's pay, on each step."""
 MANY = 100
 """More features than this are solved together, and only to within `LOOSE`."""
 LOOSE = 0.01
@@ -41,8 +41,6 @@ class Ceilings:
     def __init__(self, mdp: MDP) -> None:
         self.mdp, self.planner = mdp, planner_for(mdp)
         self.reached = graph.reachable(mdp)
-        self.bounded = np.ones(mdp.n_features, dtype=bool)
-        """False for each feature, of those solved so far, whose sum has no ceiling."""
 
     def blocks(self) -> Iterator[slice]:
         width = min(max(ROOM // self.mdp.allowed.size, 1), WIDEST)
@@ -94,12 +92,9 @@ class Ceilings:
                 return found * usual
         for column, feature in enumerate(features):
             tol = 0.0 if mdp.n_states <= SMALL or mdp.discount == 1 else TOL * duration(mdp)
-            try:
-                reward = mdp.reward(np.eye(1, mdp.n_features, feature)[0])
-                self.planner.solve(reward, tol * usual[column])
-                values[:, column] = self.planner.values
-            except ValueError:  # a loop pays this feature alone, or its values overflow
-                self.bounded[feature] = False
+            reward = mdp.reward(np.eye(1, mdp.n_features, feature)[0])
+            self.planner.solve(reward, tol * usual[column])
+            values[:, column] = self.planner.values
         return values
 
 

@@ -62,7 +62,7 @@ def is_lucky(seen: Hindsight, copies: int) -> bool:
     It is when episodes were picked by their outcomes, or recorded under other dynamics.
     """
     steps, mdp, m = seen.steps, seen.steps.mdp, len(seen.first)
-    luck, risk = steps.sums() + seen.regrets + seen.rest - seen.first, FALSE_ALARM / 2
+    luck, risk = seen.sums + seen.regrets + seen.rest - seen.first, FALSE_ALARM / 2
     risk, size = risk / mdp.n_features, magnitudes(mdp)
     chance = half_widths(luck, risk) * math.sqrt(copies)
     chance += math.log(1 / risk) * seen.surprise * copies / m
@@ -70,7 +70,7 @@ def is_lucky(seen: Hindsight, copies: int) -> bool:
     unrecorded = np.mean(tail_weights(steps) * (steps.stop == UNKNOWN)) * seen.surprise
     presumed = np.mean(steps.assumed * mdp.discount ** steps.time[steps.last]) * 2 * size
     allowed = chance + unrecorded + presumed + ROUNDING_SHARE * abs(seen.first).max(axis=0)
-    return bool((abs(luck.mean(axis=0)) > allowed)[np.isfinite(seen.ceilings)].any())
+    return bool((abs(luck.mean(axis=0)) > allowed).any())
 
 
 def starts_drift(seen: Hindsight) -> bool:

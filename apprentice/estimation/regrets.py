@@ -59,6 +59,7 @@ class Hindsight:
     def __init__(self, steps: Steps, starts: Starts, planned: bool = True) -> None:
         """Unless it is `planned`, V is only what the features' ranges allow, which is quick."""
         self.steps, self.starts, mdp = steps, starts, steps.mdp
+        self.sums = steps.sums()
         self.regrets, self.first, self.rest = np.zeros((3, len(steps.last), mdp.n_features))
         """Σ γᵗ (V − Q); V(s₀); and γᵀ V(s_T) for an episode that may have been cut."""
         self.ceilings, self.spread, self.variance, self.missing = np.zeros((4, mdp.n_features))
@@ -76,7 +77,9 @@ class Hindsight:
             for stage in ceilings.stages(block):
                 self._add(stage, block)
             self._describe(stage, block)
-        self.ceilings[~ceilings.bounded] = np.inf
+        # A feature that most episodes never collect may come in lumps as large as its best sum.
+        seldom = (self.sums == 0).mean(axis=0) > 0.5
+        self.surprise = np.maximum(self.surprise, self.first.max(axis=0) * seldom)
 
     def weighted(self, trusted: bool = True) -> Regrets:
         """A log that is not `trusted` shows no regret."""
