@@ -22,8 +22,6 @@ never seen has an outcome, and pairs seen once form no cycle that never ends."""
 BORROWED = 3
 """A state's variance counts this many visits at the average variance of all states."""
 LEAST_DEGREES = 3
-MEMORY = 4
-"""Where the state is not Markov, the error allows for the effect of this many earlier steps."""
 
 
 class Worth(NamedTuple):
@@ -136,22 +134,22 @@ class Judge:
         return summed(steps.episode, weight[:, None] * surprise, self.part.episodes)
 
     def _likeness(self, policy: Matrix) -> tuple[Vector, Matrix]:
-        """Each step's weight among its pair's, by how like the policy's its recent past is.
+        """Each step's weight among its pair's, by how likely the policy makes its past.
 
         If the state is not Markov, those steps show best what the policy would meet. Also gives
         the effective number of visits to each pair.
         """
         steps, tables = self.steps, policy.reshape(-1, self.steps.visits.size)
         ratio = tables[steps.time % len(tables), steps.pair] / steps.clone.ravel()[steps.pair]
-        weight = np.ones(len(steps))
-        for lag in range(1, MEMORY + 1):
-            weight *= np.where(np.roll(steps.episode, lag) == steps.episode, np.roll(ratio, lag), 1)
-        total, squares = (
-            np.bincount(steps.pair, w, steps.visits.size) for w in (weight, weight**2)
-        )
-        mean = total[steps.pair] / steps.visits.ravel()[steps.pair]
-        effective = total**2 / np.where(total > 0, squares, 1)
-        return weight / np.where(mean > 0, mean, 1), effective.reshape(steps.shape)
+        odds = np.log(np.maximum(ratio, 1e-9))
+        past = odds.cumsum() - odds
+        past -= np.repeat(past[np.append(0, steps.last[:-1] + 1)], np.diff(steps.last, prepend=-1))
+        likeliest = np.full(steps.visits.size, -np.inf)
+        np.maximum.at(likeliest, steps.pair, past)
+        weight = np.exp(past - likeliest[steps.pair])
+        total, squares = summed(steps.pair, np.c_[weight, weight**2], steps.visits.size).T
+        effective = (total**2 / np.maximum(squares, 1)).reshape(steps.shape)
+        return weight * steps.visits.ravel()[steps.pair] / total[steps.pair], effective
 
     def _choices(self, shown: Experience, flow: Flow) -> Matrix:
         """Each episode's influence on a clone's total, through the actions that it shows."""

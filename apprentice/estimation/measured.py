@@ -52,4 +52,6 @@ class Measured:
 
     def lower_bounds(self, risk: float) -> Matrix:
         """Advantages that all hold at once, except with a chance of about `risk`."""
-        return self.apprentice - self.experts - self.half_widths(risk / self.experts.size)
+        # Held-out counts are the rougher evidence, so even a single bound takes only half the risk.
+        shares = max(self.experts.size, 2 if self.source == HELD_OUT else 1)
+        return self.apprentice - self.experts - self.half_widths(risk / shares)
