@@ -51,7 +51,11 @@ def outcome(result, advantage, margin):
 def audit(situation, runs):
     """The situation's row of the table, and the standards that it misses."""
     seeds = np.random.SeedSequence(zlib.crc32(situation.name.encode())).spawn(runs)
-    found = [outcome(*situation.trial(np.random.default_rng(seed))) for seed in seeds]
+    found, advantages = [], []
+    for seed in seeds:
+        trial = situation.trial(np.random.default_rng(seed))
+        found.append(outcome(*trial))
+        advantages.append(trial.advantage)
     claimed, real, held, covered, unknown = map(np.array, zip(*found, strict=True))
     false, least_covered = (claimed & ~real).mean(), covered.mean(axis=0).min()
     shown = (claimed & real).sum()
@@ -69,6 +73,10 @@ def audit(situation, runs):
         "±": least_covered < LEAST_COVERED,
         "wins shown": shown < situation.shown * real.sum(),
     }
+    gains = situation.gains(np.array(advantages)) if situation.gains else {}
+    for name, (figure, least) in gains.items():
+        cells[-1] += f"; {name} {figure:+.3g}"
+        missed[name] = figure < least
     return cells, [f"{situation.name}: {name}" for name in missed if missed[name]]
 
 

@@ -41,7 +41,9 @@ class Measured:
     @property
     def error(self) -> Vector:
         """Half the width of each advantage's approximate 95% interval."""
-        return self.half_widths(0.025)[self.experts.argmax(axis=0), np.arange(len(self.expert))]
+        best = self.experts.argmax(axis=0)
+        errors: Vector = self.half_widths(0.025)[best, np.arange(len(best))]
+        return errors
 
     def half_widths(self, risk: float) -> Matrix:
         """For each expert and feature, with `risk` in one tail."""

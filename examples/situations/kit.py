@@ -28,6 +28,8 @@ class Situation(NamedTuple):
     """The runs in CI, where the whole audit has a few seconds."""
     shown: float = 0.0
     """The least share of real wins that must be shown."""
+    gains: Callable[[np.ndarray], dict[str, tuple[float, float]]] | None = None
+    """From the true advantages, a row for each run: figures by name, each with its least value."""
 
 
 def make(name, **settings):

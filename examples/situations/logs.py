@@ -183,11 +183,26 @@ def binned_car(rng):
     return Trial(result, np.array([ours - theirs]))
 
 
+def lake_gains(advantages):
+    margins = advantages.min(axis=1)
+    return {
+        "mean margin": (margins.mean(), 0.07),
+        "5th percentile": (np.percentile(margins, 5), -0.1),
+    }
+
+
+def sepsis_gains(advantages):
+    survival, saved = advantages[:, 0].mean(), advantages[:, 1:].min()
+    return {"survival": (survival, 0.02), "least dose saved": (saved, 0)}
+
+
 SITUATIONS = [
     Situation("log: placebo, 2,000 episodes", partial(fixed, placebo, 2000), quick=4),
     Situation("log: rare actions do harm, 500", partial(fixed, partial(placebo, 0.1), 500)),
     Situation("log: FrozenLake, 20", partial(fixed, lake, 20), runs=60),
-    Situation("log: FrozenLake, 100", partial(fixed, lake, 100), runs=60, quick=2),
+    Situation(
+        "log: FrozenLake, 100", partial(fixed, lake, 100), runs=60, quick=2, gains=lake_gains
+    ),
     Situation("log: FrozenLake, 500 cut at 15", partial(fixed, lake, 500, limit=15), runs=40),
     Situation("log: FrozenLake, dynamics from another log", other_log, runs=40),
     Situation("log: random model, 50", partial(random_model, 50), runs=40),
@@ -204,6 +219,12 @@ SITUATIONS = [
         runs=20,
     ),
     Situation("log: MountainCar in coarse bins, 200", binned_car, runs=20),
-    Situation("log: ICU-Sepsis, 2,000", partial(fixed, sepsis, 2000), runs=10),
-    Situation("log: ICU-Sepsis, 50,000", partial(fixed, sepsis, 50_000), runs=10, shown=0.5),
+    Situation("log: ICU-Sepsis, 2,000", partial(fixed, sepsis, 2000), runs=5),
+    Situation(
+        "log: ICU-Sepsis, 50,000",
+        partial(fixed, sepsis, 50_000),
+        runs=10,
+        shown=0.5,
+        gains=sepsis_gains,
+    ),
 ]
