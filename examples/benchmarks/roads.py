@@ -1,0 +1,103 @@
+"""Time two jobs on road networks, each in a process of its own. Linux only.
+
+    python examples/benchmarks/roads.py
+
+It needs an otherwise idle machine. Each time is a median of three, after a small run that compiles.
+The memory is the whole process's peak, with the libraries and the networkx graph in it.
+"""
+
+import multiprocessing
+import runpy
+import statistics
+import time
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+from memory import resident
+from scipy.sparse.csgraph import dijkstra
+
+import apprentice as ap
+from apprentice_envs import RoutingEnv
+
+cities = runpy.run_path(str(Path(__file__).parents[1] / "city.py"))
+COSTS = cities["COSTS"]
+
+
+def race(*jobs):
+    """Each job's median seconds and last answer. They take turns."""
+    seconds, answers = [[] for _ in jobs], [None] * len(jobs)
+    for _ in range(3):
+        for i, job in enumerate(jobs):
+            began = time.perf_counter()
+            answers[i] = job()
+            seconds[i].append(time.perf_counter() - began)
+    return list(map(statistics.median, seconds)), answers
+
+
+def many_trips(side=100, trips=1000):
+    graph = cities["city"](side)
+    routes = cities["drive"](graph, trips)
+    backwards = nx.to_scipy_sparse_array(graph, weight="time").T.tocsr()
+    ends = [route[-1] for route in routes]
+
+    def fit():
+        return ap.fit(ap.Roads(graph, COSTS).trips(routes))
+
+    def one_pass():
+        for end in ends:
+            dijkstra(backwards, indices=end)
+
+    (ours, whole, theirs), (rule, _, _) = race(fit, lambda: str(fit()), one_pass)
+    assert rule.upper_bound - rule.margin < 1e-4 * abs(rule.margin)
+    rival = f"SciPy's Dijkstra from each destination {theirs:.3g} s"
+    return [
+        (f"fit, {trips:,} trips on {len(graph):,} nodes", f"{ours:.3g} s", rival,
+         f"{ours / theirs:.1f}× its time"),
+        ("with its held-out verdict", f"{whole:.3g} s, {resident('VmHWM') / 1e6:.0f} MB", "the same",
+         f"{whole / theirs:.1f}× its time"),
+    ]  # fmt: skip
+
+
+def one_target(side=317):
+    rng, graph = np.random.default_rng(0), nx.Graph()
+    for node in range(side * side):
+        east, north = node + 1, node + side
+        for other, inside in ((east, east % side), (north, north < side * side)):
+            if inside:
+                toll = float(rng.random() < 0.2)
+                graph.add_edge(node, other, time=1 + rng.random(), toll=toll, risk=rng.random())
+    home, work = 0, len(graph) - 1
+    routes = [nx.bidirectional_dijkstra(graph, home, work, cost)[1] for cost in COSTS] * 10
+    before = resident("VmRSS")
+
+    def learn():
+        env = RoutingEnv(graph, home, work, COSTS, arrival=False)
+        result = ap.learn(ap.from_gym(env, discount=1), env.demonstrations(routes))
+        assert result.converged
+        return str(result)
+
+    learn()
+    peak = resident("VmHWM")
+    (ours, theirs), _ = race(
+        learn, lambda: nx.single_source_dijkstra_path_length(graph, work, weight="time")
+    )
+    return [
+        (f"networkx to a printed result, {len(graph):,} nodes", f"{ours:.3g} s",
+         f"networkx's Dijkstra, distances only, {theirs:.3g} s", f"{ours / theirs:.1f}× its time"),
+        ("its peak memory", f"{peak / 1e6:.0f} MB",
+         f"the libraries and the graph {before / 1e6:.0f} MB", f"{peak / before:.2f}×"),
+    ]  # fmt: skip
+
+
+def warmed_up(job, *small):
+    job(*small)
+    return job()
+
+
+if __name__ == "__main__":
+    print("| job | apprentice | against | ratio |\n|---|---|---|---|")
+    for arguments in ((many_trips, 10, 40), (one_target, 10)):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            for row in fresh.apply(warmed_up, arguments):
+                print(f"| {' | '.join(row)} |", flush=True)
