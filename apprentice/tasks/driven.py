@@ -42,9 +42,11 @@ def follow(network: Network, route: Any, place: Place) -> Driven:
         nodes = _numbers(network, items, place)
         position = np.flatnonzero(np.diff(nodes)) + 1  # a log repeats a node while the car waits
         tails, heads = nodes[position - 1], nodes[position]
-    if not len(tails) or tails[0] == heads[-1]:
+    if not len(tails):
+        raise ValueError(f"{place(0)}: a route needs two nodes, and this has fewer. Leave it out.")
+    if tails[0] == heads[-1]:
         raise ValueError(
-            f"{place(max(len(items) - 1, 0))}: the route ends where it began, so the best one is "
+            f"{place(len(items) - 1)}: the route ends where it began, so the best one is "
             "to stay there. Leave it out, or split a round trip at its stops."
         )
     edges, counts = network.joining(tails, heads)

@@ -50,11 +50,12 @@ def many_trips(side=100, trips=1000):
 
     (ours, whole, theirs), (rule, _, _) = race(fit, lambda: str(fit()), one_pass)
     assert rule.upper_bound - rule.margin < 1e-4 * abs(rule.margin)
+    peak = resident("VmHWM")
     rival = f"SciPy's Dijkstra from each destination {theirs:.3g} s"
     return [
         (f"fit, {trips:,} trips on {len(graph):,} nodes", f"{ours:.3g} s", rival,
          f"{ours / theirs:.1f}× its time"),
-        ("with its held-out verdict", f"{whole:.3g} s, {resident('VmHWM') / 1e6:.0f} MB", "the same",
+        ("with its held-out verdict", f"{whole:.3g} s, {peak / 1e6:.0f} MB", "the same",
          f"{whole / theirs:.1f}× its time"),
     ]  # fmt: skip
 

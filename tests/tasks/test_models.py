@@ -177,6 +177,20 @@ def test_a_gain_past_the_time_limit_is_no_win():
         assert rule.held_out.verdict.outcome == outcome
 
 
+def test_tasks_with_loops_and_no_discount():
+    # Waiting is free in toll, so only the end of the episode keeps a policy from looping.
+    def crossing(toll):
+        transitions = np.zeros((1, 3, 1))
+        transitions[0, 0, 0] = 1
+        features = [[[-1, 0], [-1, -toll], [-3, 0]]]
+        return ap.from_arrays(transitions, features, [1], discount=1, substochastic=True)
+
+    models = [crossing(toll) for toll in (1, 5) * 6]
+    rule = ap.fit(models, demos=[[(0, 0), (0, 2)], [(0, 0), (0, 1)]] * 6)
+    assert rule.advantage == pytest.approx([8 / 7, 8 / 7], abs=1e-4)
+    assert rule.held_out.verdict.outcome in ("win", "open")
+
+
 def test_estimated_models_claim_nothing():
     demos = [[(0, action, float(action), 1, True)] for action in (0, 1)] * 5
     rule = ap.fit([ap.from_demos(demos, discount=0.9)] * 12, demos=[demos] * 12)
