@@ -62,7 +62,8 @@ def routes(rule: Rule, trips: Trips, *, ax: "Axes | None" = None) -> "Axes":
         ax.add_collection(lines)
     if len(trips) <= MOST_MARKED:
         for nodes, face in zip((trips.origins, trips.destinations), ("white", INK), strict=True):
-            ax.scatter(*positions[nodes].T, s=36, color=face, edgecolors=INK, zorder=3)
+            x, y = positions[nodes].T
+            ax.scatter(x, y, s=36, color=face, edgecolors=INK, zorder=3)
     ax.autoscale_view()
     ax.set_aspect("equal")
     ax.set_axis_off()

@@ -51,7 +51,7 @@ def follow(network: Network, route: Any, place: Place) -> Driven:
         )
     edges, counts = network.joining(tails, heads)
     if not counts.all():
-        hop = counts.argmin()
+        hop = int(counts.argmin())
         raise ValueError(f"{place(position[hop])}: {_no_edge(network, tails[hop], heads[hop])}")
     doubt = np.zeros(len(network.names))
     for hop in range(len(edges)):

@@ -91,7 +91,7 @@ def fit(
 
 
 def performance(
-    rule: Callable[[Any], Any],
+    rule: Callable[..., Any],
     matrices: Any,
     scores: ArrayLike | None = None,
     *,

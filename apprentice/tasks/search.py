@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.jit import Kernel
+from apprentice.jit import Block, Kernel
 from apprentice.mdp.features import weigh
 from apprentice.mdp.model import Sparse
 from apprentice.tasks.network import Network
@@ -32,7 +32,7 @@ def cheapest(network: Network, weights: Vector, origins: Indices, destinations: 
     landmarks = min(LANDMARKS, len(origins) // TRIPS_PER_LANDMARK)
     potentials = _potentials(network, lengths, origins[0], landmarks)
     count = int(np.clip(len(origins) // LEAST_BLOCK, 1, MOST_BLOCKS))
-    blocks = list(pairwise(len(origins) * block // count for block in range(count + 1)))
+    blocks: list[Block] = list(pairwise(len(origins) * i // count for i in range(count + 1)))
     found = _routes.over(
         blocks, network.leaving, network.tails, network.heads, lengths, potentials, origins,
         destinations,
@@ -58,7 +58,7 @@ def _potentials(network: Network, lengths: Vector, start: int, landmarks: int) -
     nearest = _distances(*forward, start) + _distances(*backward, start)
     for i in range(landmarks):
         # Only nodes that can be reached and left again: a dead end would bound nothing.
-        landmark = np.where(np.isfinite(nearest), nearest, -1).argmax()
+        landmark = int(np.where(np.isfinite(nearest), nearest, -1).argmax())
         outward, inward = _distances(*forward, landmark), _distances(*backward, landmark)
         potentials[:, 2 * i], potentials[:, 2 * i + 1] = _capped(outward), -_capped(inward)
         nearest = np.minimum(nearest, outward + inward) if i else outward + inward

@@ -93,7 +93,8 @@ class Trip:
     def value(self, route: Any, name: str) -> Vector:
         """Of a user's route, or of a rule's routes with their probabilities."""
         if isinstance(route, list) and route and isinstance(route[0], Route):
-            return np.sum([each.probability * self.value(each, name) for each in route], axis=0)
+            values = np.array([self.value(each, name) for each in route])
+            return np.array([each.probability for each in route]) @ values
         network = self.router.network
         edges = follow(network, route, lambda i: f"{name}, item {i}").edges
         start, end = network.tails[edges[0]], network.heads[edges[-1]]
