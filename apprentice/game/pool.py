@@ -105,7 +105,7 @@ class Pool(Generic[Choice]):
 
     def adopt(self, proposal: Proposal[Choice]) -> Mix | None:
         """Add a proposal's rows. Returns its mixture, if it has one."""
-        if proposal.shares is None:
+        if proposal.shares is None or proposal.trades is None:
             return None
         objectives, levels, _, _, rates = self.constraints
         advantages = np.array(proposal.rows)[:, objectives] - levels

@@ -115,7 +115,7 @@ def central_path(equations: Equations, source: Vector, cost: Vector) -> Iterator
         misses = source - equations.times(x), cost - equations.transposed_times(y) - z
         dx, _, dz = _newton(equations, point, *misses, -x * z)
         foreseen = (x + _room(x, dx) * dx) @ (z + _room(z, dz) * dz)
-        centre = (foreseen / (x @ z)) ** 3 * (x @ z) / len(x)
+        centre = float((foreseen / (x @ z)) ** 3 * (x @ z) / len(x))
         dx, dy, dz = _centred(equations, point, misses, centre - x * z - dx * dz, centre)
         primal, dual = BOUNDARY * _room(x, dx), BOUNDARY * _room(z, dz)
         point = Point(x + primal * dx, y + dual * dy, z + dual * dz)

@@ -14,10 +14,8 @@ import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from pathlib import Path
 
-import gymnasium as gym
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -108,37 +106,6 @@ def learn_against_lps(name, work, noise=0.2, tol=None, repeats=3):
 def cells(out):
     work = regions(48, 0.9, 1)
     return learn_against_lps("regions 48², 2,304 features, loose", work, tol=work.tol)
-
-
-def printing(out):
-    work = regions(64, 0.9, 2)
-    env = gym.make("apprentice_envs:apprentice/Gridworld-v0", size=64, region_size=2)
-    demos = ap.rollout(env, ap.plan(work.model(), work.weights), episodes=200, seed=0, max_steps=60)
-    (theirs,), (result,) = race(lambda: lambda: ap.learn(work.model(), demos), repeats=1)
-    began = time.perf_counter()
-    str(result)  # only the first print does the work
-    ours = time.perf_counter() - began
-    rival = f"that learn {theirs:.3g} s"
-    return [("print, 1,024 features", f"{ours:.3g} s", rival, f"{ours / theirs:.2f}× its time")]
-
-
-def saving(out):
-    work = terrain(100, 1)
-
-    def learn():
-        mdp = ap.from_arrays(work.transitions, work.features, work.start, discount=1, horizon=1000)
-        return ap.learn(mdp, target=ap.evaluate(mdp, np.full((mdp.n_states, 4), 0.25)))
-
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "result.zip"
-        (theirs,), (result,) = race(lambda: learn, repeats=1)
-        tracemalloc.start()
-        began = time.perf_counter()
-        result.save(path)
-        ours, peak = time.perf_counter() - began, tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    mine, rival = f"{ours:.3g} s, {peak / 1e6:.0f} MB more", f"that learn {theirs:.3g} s"
-    return [("save, horizon 1,000 on 100²", mine, rival, f"{ours / theirs:.2f}× its time")]
 
 
 def million(out):
@@ -255,8 +222,6 @@ JOBS = {
     "dense500": lambda _: learn_against_lps(
         "Garnet 500, 500 features", garnet(500, 0.95, n_features=500), repeats=1
     ),
-    "print": printing,
-    "save": saving,
     **{
         job.__name__: job
         for job in (cells, million, scaling, reading, startup, maxent, fitting, bandwidth)
