@@ -11,6 +11,7 @@ from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.estimation.expert import Expert
 from apprentice.estimation.measured import Measured
 from apprentice.game.criterion import Criterion
+from apprentice.game.precision import FINEST
 from apprentice.results.evidence import Evidence
 from apprentice.results.lazy import Lazy
 from apprentice.results.run import Run
@@ -216,5 +217,7 @@ class Comparison:
 
     def _gap_is_slack(self) -> bool:
         size = np.maximum(abs(self.criterion.target), abs(self.run.apprentice))
+        if self.run.resolution is None:  # format 1's search stopped no nearer than this to a 0
+            size = np.maximum(size, FINEST * self.spread)
         weights = abs(self.run.weights) / (abs(self.run.weights).sum() or 1)
         return bool(self.run.upper_bound <= SLACK * weights @ (size / self.criterion.units))

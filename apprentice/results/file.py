@@ -127,6 +127,7 @@ def read(
         actions = with_words(actions, states, words["actions"])
     sizes = {"features": len(names), "states": len(states), "actions": len(actions)}
     store = Store(data, dict(arrays), sizes)
+    store.array("expert", Stored("features"))  # format 2 keeps it for other programs
     if "targets" not in arrays:
         _upgrade(store)
 

@@ -1,0 +1,92 @@
+"""Time `print` and `save`, each against the `learn` that made the result. Linux only.
+
+    python examples/benchmarks/results.py [JOB ...]
+
+It needs an otherwise idle machine. Each job runs once, in a process of its own, after a small one
+that compiles. The memory is that process's peak, with the interpreter and `learn` in it.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import tempfile
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from workloads import regions, terrain
+
+import apprentice as ap
+
+GRID = "apprentice_envs:apprentice/Gridworld-v0"
+
+
+def timed(job, *arguments, **options):
+    began = time.perf_counter()
+    answer = job(*arguments, **options)
+    return time.perf_counter() - began, answer
+
+
+def scripted(work, size, episodes, steps):
+    """Episodes of an expert who is optimal, but acts at random 20% of the time."""
+    best, rng = ap.plan(work.model(), work.weights), np.random.default_rng(0)
+
+    def expert(state):
+        return int(rng.integers(4)) if rng.random() < 0.2 else best(state)
+
+    env = gym.make(GRID, size=size, region_size=size // 8, max_episode_steps=steps)
+    return ap.rollout(env, expert, episodes=episodes, seed=0)
+
+
+def printing(size):
+    """The looser tolerance shortens `learn`, and so only raises the ratio."""
+    work = regions(size, 0.9, region_size=1)
+    demos = scripted(work, size, episodes=200, steps=100)
+    learning, result = timed(ap.learn, work.model(), demos, tol=work.tol)
+    seconds, _ = timed(str, result)
+    return f"print, {size**2:,} features and a log", seconds, learning, ""
+
+
+def saving(size, logged):
+    work, horizon = terrain(size, 0.99), 10 * size
+    mdp = ap.from_arrays(
+        work.transitions, work.features, work.start, discount=work.discount, horizon=horizon
+    )
+    expert = {"demos": scripted(work, size, 20, horizon)} if logged else {"target": work.target()}
+    learning, result = timed(ap.learn, mdp, **expert)
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, _ = timed(result.save, Path(folder) / "result")
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        assert str(ap.load(Path(folder) / "result")) == str(result)
+    name = (
+        f"save, horizon {horizon:,} on {size**2:,} states, with a {'log' if logged else 'target'}"
+    )
+    return name, seconds, learning, f", {peak / 1e6:.0f} MB"
+
+
+JOBS = {
+    "print": (printing, 32),
+    "save": (saving, 100, False),
+    "save-log": (saving, 100, True),
+}
+
+
+def row(name):
+    job, size, *options = JOBS[name]
+    job(8, *options)
+    title, seconds, learning, memory = job(size, *options)
+    ratio = f"{seconds / learning:.2g}× its time{memory}"
+    return f"| {title} | {seconds:.3g} s | that learn, {learning:.3g} s | {ratio} |"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
+    names = parser.parse_args().jobs or JOBS
+    if unknown := set(names) - set(JOBS):
+        parser.error(f"no job {', '.join(unknown)}; choose from {', '.join(JOBS)}")
+    print("| job | apprentice | against | ratio |\n|---|---|---|---|")
+    for name in names:
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            print(fresh.apply(row, (name,)), flush=True)
