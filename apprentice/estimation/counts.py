@@ -130,7 +130,7 @@ def from_counts(
     known = by_pair @ _ones(onward, outcomes.next_state[onward], (len(chance), size))
     (pairs,) = np.nonzero(lacking & (not frame.undiscounted))
     transitions = known + _ones(pairs, np.full(len(pairs), unseen), known.shape)
-    frame = frame.with_data((visits >= min_visits).reshape(size, width).any(axis=1))
+    frame = frame.with_data(visits.reshape(size, width).max(axis=1) >= min_visits)
     mdp = frame.model(transitions, by_pair @ outcomes.features, starts, allowed)
 
     # A state seen only as an ending has nothing to try, nor has UNSEEN if nothing leads there.

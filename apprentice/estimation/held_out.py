@@ -91,7 +91,7 @@ class Judge:
         steps = shown.completed().within_horizon()
         last, weight = steps.last, frame.discount**steps.time / len(steps.last)
         sums = summed(steps.episode, weight[:, None] * steps.features, size)
-        pairs = np.bincount(steps.pair, weight, steps.visits.size).reshape(steps.shape)
+        pairs = summed(steps.pair, weight[:, None], steps.visits.size).reshape(steps.shape)
         total, influence = sums.sum(axis=0), np.zeros_like(sums)
         cut = last[~steps.ended[last] & (steps.time[last] + 1 != frame.horizon)]
         if len(cut):

@@ -22,7 +22,8 @@ def endings(
 ) -> Mask:
     """The steps that end their episodes. `paid` holds the numbers that the log gives each step."""
     last, lengths = demos.offsets[1:] - 1, np.diff(demos.offsets)
-    ended, dead = steps.terminated == 1, dead_ends(steps, pair)
+    ended: Mask = steps.terminated == 1
+    dead = dead_ends(steps, pair)
     at_horizon = last[lengths == frame.horizon]
     if ended[at_horizon].all():  # some environments report their horizon as an ending
         ended[at_horizon] = dead[at_horizon]
