@@ -7,7 +7,7 @@ from apprentice.choices.table import read_choices
 from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.reading import read_demos
 from apprentice.demos.writing import write_demos
-from apprentice.estimation.model import from_demos
+from apprentice.estimation.logs.model import from_demos
 from apprentice.gym.base import TabularEnv
 from apprentice.gym.checker import check
 from apprentice.gym.exploration import explore

@@ -11,7 +11,7 @@ import typer
 import apprentice as ap
 from apprentice.cli import flags
 from apprentice.cli.flags import Pairs, each, option
-from apprentice.estimation.model import LogModel
+from apprentice.estimation.logs.model import LogModel
 
 Column = Annotated[Pairs, each("FIELD=NAME", "Your name for a column of the recording.")]
 

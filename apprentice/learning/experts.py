@@ -10,7 +10,7 @@ from apprentice.arrays import Matrix, Vector
 from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.reading import read_demos
 from apprentice.estimation.estimate import ESTIMATORS
-from apprentice.estimation.model import LogModel
+from apprentice.estimation.logs.model import LogModel
 from apprentice.learning.evidence import Sample
 from apprentice.mdp.model import MDP
 from apprentice.named import Named

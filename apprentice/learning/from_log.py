@@ -9,10 +9,10 @@ import numpy as np
 from apprentice.arrays import Seed
 from apprentice.demos.episodes import Demonstrations
 from apprentice.estimation.estimate import estimate
-from apprentice.estimation.experience import Experience
-from apprentice.estimation.held_out import Judge, own_features
-from apprentice.estimation.model import LogModel, counted_model
-from apprentice.estimation.split import Part, whole
+from apprentice.estimation.logs.experience import Experience
+from apprentice.estimation.logs.held_out import Judge, own_features
+from apprentice.estimation.logs.model import LogModel, counted_model
+from apprentice.estimation.logs.split import Part, whole
 from apprentice.game.criterion import Criterion
 from apprentice.game.exact import Progress
 from apprentice.learning.assembly import origin_of

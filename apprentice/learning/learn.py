@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from apprentice.arrays import Seed
-from apprentice.estimation.model import LogModel
+from apprentice.estimation.logs.model import LogModel
 from apprentice.game.criterion import Criterion
 from apprentice.game.exact import Progress
 from apprentice.game.rates import Rates

@@ -7,11 +7,11 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
-from apprentice.estimation.caution import cautious
 from apprentice.estimation.estimate import Estimate
-from apprentice.estimation.experience import Experience
-from apprentice.estimation.held_out import Judge, own_features
-from apprentice.estimation.split import Part
+from apprentice.estimation.logs.caution import cautious
+from apprentice.estimation.logs.experience import Experience
+from apprentice.estimation.logs.held_out import Judge, own_features
+from apprentice.estimation.logs.split import Part
 from apprentice.game.criterion import Criterion
 from apprentice.game.exact import Progress
 from apprentice.learning.evidence import Sample

@@ -8,7 +8,7 @@ import apprentice_envs
 from apprentice.estimation import control_variates
 from apprentice.estimation.clone import Clone
 from apprentice.estimation.estimate import _without_luck, estimate
-from apprentice.estimation.model import counted_model
+from apprentice.estimation.logs.model import counted_model
 from apprentice.estimation.regrets import Hindsight
 from apprentice.estimation.starts import Starts
 from apprentice.estimation.steps import locate

@@ -10,7 +10,7 @@ import pytest
 from scipy.optimize import linprog
 
 import apprentice as ap
-from apprentice.estimation.split import whole
+from apprentice.estimation.logs.split import whole
 
 SIZE, WIDTH = 4, 3
 RNG = np.random.default_rng(3)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Matrix
-from apprentice.estimation.empirical import Empirical
-from apprentice.estimation.experience import totals
+from apprentice.estimation.logs.empirical import Empirical
+from apprentice.estimation.logs.experience import totals
 from apprentice.mdp.options import Options
 
 

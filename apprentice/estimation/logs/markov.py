@@ -3,7 +3,7 @@
 import numpy as np
 
 from apprentice.arrays import Indices, Mask
-from apprentice.estimation.experience import Experience, averaged
+from apprentice.estimation.logs.experience import Experience, averaged
 from apprentice.tables import joint
 
 MOST_STEPS = 50_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
-from apprentice.estimation.experience import Experience
+from apprentice.estimation.logs.experience import Experience
 from apprentice.mdp.features import FeatureFunction, Step, reward_features, tabulate
 from apprentice.tables import EMPTY, Column, fold, joint
 from apprentice.wording import parameter

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.estimation.empirical import Empirical, Flow
-from apprentice.estimation.experience import Experience, averaged, summed, totals
+from apprentice.estimation.logs.empirical import Empirical, Flow
+from apprentice.estimation.logs.experience import Experience, averaged, summed, totals
+from apprentice.estimation.logs.split import Part
 from apprentice.estimation.measured import HELD_OUT, Measured
-from apprentice.estimation.split import Part
 from apprentice.mdp.model import Sparse
 
 SHRINKAGE = 0.25

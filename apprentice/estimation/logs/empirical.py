@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
-from apprentice.estimation.experience import Experience, averaged, totals
+from apprentice.estimation.logs.experience import Experience, averaged, totals
 from apprentice.mdp.model import MDP, Sparse
 from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.values import chain_values

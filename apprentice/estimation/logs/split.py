@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
-from apprentice.estimation.experience import Experience
+from apprentice.estimation.logs.experience import Experience
 
 FEWEST = 5
 """A part with fewer episodes than this judges nothing."""

@@ -16,10 +16,10 @@ from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.demos.joins import join
 from apprentice.demos.reading import read_demos
 from apprentice.estimation.counts import Frame, from_counts, in_order, with_unseen
-from apprentice.estimation.experience import Experience, averaged
-from apprentice.estimation.log_endings import endings
-from apprentice.estimation.log_features import LogFeatures
-from apprentice.estimation.markov import contradiction
+from apprentice.estimation.logs.endings import endings
+from apprentice.estimation.logs.experience import Experience, averaged
+from apprentice.estimation.logs.features import LogFeatures
+from apprentice.estimation.logs.markov import contradiction
 from apprentice.labels import Labels, key
 from apprentice.mdp.features import FeatureFunction, Step
 from apprentice.mdp.model import MDP, Outcomes
