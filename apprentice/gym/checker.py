@@ -78,7 +78,7 @@ def check(
         mdp = read_table(env, None, 0.5, None, None)
     if not isinstance(mdp, MDP):
         raise TypeError(f"`mdp` must be a model, not {type(mdp).__name__}.")
-    if mdp.untried is not None:
+    if mdp.estimated:
         raise ValueError(
             "An estimated model cannot be checked: it is expected to differ from the env. "
             "Compare evaluate(mdp, policy) with a rollout of the policy instead."
