@@ -32,7 +32,7 @@ def proven_means(samples: Matrix, risk: float, copies: int = 1) -> Vector:
     """Bounds that all the columns' true means exceed, except with probability `risk`."""
     goal, means = math.log(samples.shape[1] / risk), samples.mean(axis=0)
     (positive,) = np.nonzero(means > 0)
-    bounds, width = np.zeros_like(means), max(BATCH // len(samples), 1)
+    bounds, width = np.zeros(len(means)), max(BATCH // len(samples), 1)
     for first in range(0, len(positive), width):
         some = positive[first : first + width]
         bounds[some] = means[some] * _proven_share((samples[:, some] / means[some]).T, goal, copies)

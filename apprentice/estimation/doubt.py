@@ -48,14 +48,15 @@ class Doubt:
         mdp, zero = steps.mdp, np.zeros_like(surprise)
         stops = Stops.at_start(mdp.start) if estimate.cloned else Stops.of(steps, starts)
         one_episode = 0.0 if estimate.cloned else starts.weights.max() / len(steps.last)
-        rare, worst = surprise * one_episode, stops.mass.sum() * magnitudes(mdp)
+        rare, size = surprise * one_episode, magnitudes(mdp)
+        worst, presumed = stops.mass.sum() * size, _perhaps_cut(steps) * size
         interval = 0 if estimate.cloned else half_widths(estimate.scores, 0.025) + rare
         if estimate.estimator == "mean" and starts.differ:
             return cls(rare, zero, unseen=zero + np.inf)
         # The plain mean leaves the tails out, and an estimated model's own errors are in them.
         trusted = markov and estimate.estimator == "model" and not mdp.estimated
         if not trusted or (worst <= NEGLIGIBLE * interval).all():
-            return cls(rare, zero, unseen=worst)
+            return cls(rare, zero, unseen=worst + presumed)
 
         clone = Clone(steps)
         tails, by_group = Tails(clone, stops), clone.counts(_groups(steps))
@@ -71,8 +72,17 @@ class Doubt:
             rare=rare + surprise * visits.sum() / len(steps.time),
             clone=without.std(axis=0) * math.sqrt(groups - 1),
             groups=groups,
-            unseen=abs(others - mdp.expectations(visits)).max(axis=0),
+            unseen=abs(others - mdp.expectations(visits)).max(axis=0) + presumed,
         )
+
+
+def _perhaps_cut(steps: Steps) -> float:
+    """The weight of presumed endings that share the greatest length, as at a time limit."""
+    lengths = steps.time[steps.last] + 1
+    longest = lengths == lengths.max()
+    if longest.sum() < 2:
+        return 0.0
+    return float(np.mean(longest & steps.assumed) * steps.mdp.discount ** lengths.max())
 
 
 def _groups(steps: Steps) -> Indices:

@@ -47,8 +47,9 @@ class Stops(NamedTuple):
         state = np.append(steps.stop[known], onward.col)
         mass = weights[episode] * np.append(np.ones(len(known)), chances)
         order = time.argsort(kind="stable")
-        cut = time[order], state[order], mass[order]
-        return cls(*map(np.append, cls.at_start(starts.missing), cut))
+        first = cls.at_start(starts.missing)
+        time, state = np.append(first.time, time[order]), np.append(first.state, state[order])
+        return cls(time, state, np.append(first.mass, mass[order]))
 
 
 def tail_weights(steps: Steps) -> Vector:

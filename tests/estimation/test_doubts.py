@@ -146,3 +146,11 @@ def test_many_features_get_ceilings_just_above_the_best(ending):
     for seen in planned, quick:
         error = seen.ceilings - seen.regrets.mean(axis=0) - dense_expectations(mdp, expert)
         assert (abs(error) < 5 * seen.regrets.std(axis=0) / 300**0.5 + 0.05).all()
+
+
+def test_presumed_endings_that_look_like_a_time_limit_widen_the_interval():
+    """Five episodes stop after three steps, where the one policy lasts five on average."""
+    mdp = ap.from_arrays([[[0.8]]], [[1]], [1], discount=1, substochastic=True)
+    flagged, bare = [(0, 0)] * 2 + [(0, 0, None, None, True)], [(0, 0)] * 3
+    sure, unsure = (ap.learn(mdp, [steps] * 5).to_frame().error.item() for steps in (flagged, bare))
+    assert unsure >= max(sure + 1, 5)
