@@ -2,11 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from apprentice.arrays import Matrix, Vector
 from apprentice.demos.reading import read_demos
 from apprentice.estimation.expert import Expert
 from apprentice.learning.experts import Experts
 from apprentice.mdp.model import MDP
+from apprentice.solvers.optimal import plan
 
 
 class ExpertEstimate(NamedTuple):
@@ -30,5 +33,6 @@ def estimate(mdp: MDP, demos: Any, *, estimator: str = "model") -> ExpertEstimat
         raise TypeError(f"`estimate` needs a model, not {type(mdp).__name__}.")
     (sample,) = Experts.of(mdp, read_demos(demos), None, None, estimator).samples
     assert sample is not None
-    expert = Expert.of(sample.steps, sample.estimate)
+    rival = plan(mdp, np.ones(mdp.n_features))  # any will do, since no lead is to be proven
+    expert = Expert.of(sample.steps, sample.estimate, rival)
     return ExpertEstimate(expert.mean, expert.error, sample.estimate.scores)
