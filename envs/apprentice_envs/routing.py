@@ -1,6 +1,7 @@
 """Routing on a networkx graph whose edges carry costs, such as time, toll and risk."""
 
 import itertools
+import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -132,17 +133,19 @@ class RoutingEnv(ap.TabularEnv):
         Args:
             routes: each lists its nodes, or its edges: (u, v) or (u, v, key). Of parallel edges,
                 one that is the cheapest on every cost needs no key.
-            cut: whether a route that stops short was on its way to the target, and is to be
-                completed from the model. Otherwise it is refused.
+            cut: confirms that a route that stops short was on its way to the target. Such a route
+                is completed from the model, with a warning unless this is set.
         """
         episodes = [list(self._steps(number, route)) for number, route in enumerate(routes)]
-        for number, steps in enumerate(episodes):
-            if steps and not steps[-1].terminated and not cut:
-                raise ValueError(
-                    f"Route {number} stops at {steps[-1].next_state!r}, short of the target "
-                    f"{self.target!r}. For trips with their own ends, use ap.Roads(graph, costs). "
-                    "If its recording was cut on the way, pass cut=True."
-                )
+        short = [n for n, steps in enumerate(episodes) if steps and not steps[-1].terminated]
+        if short and not cut:
+            warnings.warn(
+                f"Route {short[0]} stops at {episodes[short[0]][-1].next_state!r}, short of the "
+                f"target {self.target!r}, as do {len(short) - 1:,} more. Each will be charged for "
+                "driving on to it, which overstates the cost of a trip that had another end. For "
+                "such trips use ap.Roads(graph, costs). If the recordings were cut, pass cut=True.",
+                stacklevel=2,
+            )
         return ap.Demonstrations.from_steps(episodes)
 
     def _steps(self, number: int, route: Sequence[Any]) -> Iterator[ap.Step]:

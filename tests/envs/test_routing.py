@@ -61,7 +61,6 @@ def test_arrival_stops_the_apprentice_from_idling_for_free():
         (["home", "quay"], "leads on to the target"),
         (["bridge", "work", "home"], "step 1 goes on from the target"),
         (["home"], "no steps"),
-        ([("home", "bridge", 0)], "stops at 'bridge', short of the target"),
     ],
 )
 def test_bad_routes(route, message):
@@ -113,3 +112,11 @@ def test_a_route_needs_no_key_for_a_plainly_better_edge_and_may_be_cut():
     env = RoutingEnv(roads(), "home", "work", "time")
     assert env.demonstrations([["home", "bridge"]], cut=True)[0][0].reward == -1
     assert env.action_names(1, "home") == "go to bridge by road 1"
+
+
+def test_a_route_that_stops_short_is_never_completed_in_silence():
+    env = RoutingEnv(roads(), "home", "work", "time")
+    with pytest.warns(
+        UserWarning, match="Route 1 stops at 'bridge', short of the target.*ap.Roads"
+    ):
+        env.demonstrations([["home", "bridge", "work"], ["home", "bridge"]])
