@@ -59,15 +59,15 @@ def _usual(mdp: MDP, choices: Indices, reward: Matrix, counts: Matrix) -> Determ
     policy = Deterministic(choices, mdp.states, mdp.actions)
     values = np.atleast_2d(policy_values(mdp, policy, reward))
     now, then = (values[:-1], values[1:]) if mdp.horizon else (values, values)
-    noise = TIE * abs(values[np.isfinite(values)]).max()
+    noise = TIE * max(abs(row[np.isfinite(row)]).max() for row in values)
     usual = np.atleast_2d(choices).copy()
     for action in range(mdp.n_actions):
         (states,) = np.nonzero(counts[:, action])
-        future = mdp.transitions[states * mdp.n_actions + action] @ then.T
+        moves = mdp.transitions[states * mdp.n_actions + action]
         paid = np.broadcast_to(reward, counts.shape)[states, action]
-        tied = abs(paid + mdp.discount * future.T - now[:, states]) <= noise
-        commoner = counts[states, action] > counts[states, usual[:, states]]
-        usual[:, states] = np.where(tied & commoner, action, usual[:, states])
+        for chosen, here, onward in zip(usual, now, then, strict=True):
+            tied = states[abs(paid + mdp.discount * (moves @ onward) - here[states]) <= noise]
+            chosen[tied[counts[tied, action] > counts[tied, chosen[tied]]]] = action
     switched = Deterministic(usual.reshape(choices.shape), mdp.states, mdp.actions)
     if mdp.discount == 1 and mdp.horizon is None:  # a loop that pays nothing ties with its exit
         ends = np.isfinite(policy_values(mdp, switched, reward))

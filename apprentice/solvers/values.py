@@ -24,14 +24,16 @@ def policy_values(mdp: MDP, policy: Member, reward: Matrix) -> Matrix:
         paths = Paths(graph.rows_of(mdp.transitions), taken.astype(np.uint32), mdp.discount)
         found = paths.values(reward.ravel()[taken])
         return np.where(np.isfinite(found), found, np.nan)
-    table = policy.probabilities
     if mdp.horizon is not None:
-        values = np.zeros((mdp.horizon + 1, mdp.n_states))
-        table = np.broadcast_to(table, (mdp.horizon, *mdp.allowed.shape))
+        values, every = np.zeros((mdp.horizon + 1, mdp.n_states)), np.arange(mdp.n_states)
         for time in reversed(range(mdp.horizon)):
-            values[time] = (table[time] * q_table(mdp, reward, values[time + 1])).sum(axis=1)
+            q, now = q_table(mdp, reward, values[time + 1]), (time,) if policy.horizon else ()
+            if isinstance(policy, Deterministic):
+                values[time] = q[every, policy.choices[now]]
+            else:
+                values[time] = (policy.probabilities[now] * q).sum(axis=1)
         return values
-    endless = np.zeros(mdp.n_states, bool)
+    table, endless = policy.probabilities, np.zeros(mdp.n_states, bool)
     if is_undiscounted(mdp):
         endless = graph.leading_to(mdp, table > 0, graph.never_ending(mdp, table > 0))
         table = table * ~endless[:, None]

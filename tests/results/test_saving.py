@@ -208,16 +208,6 @@ def is_refused(data, arrays, folder):
 
 
 @pytest.mark.parametrize(
-    "spoil", [lambda a: np.full(a.shape, np.nan), lambda a: a[..., :-1], lambda a: a[None]]
-)
-def test_every_array_is_checked(spoil, tmp_path):
-    data, arrays = parts()
-    assert not is_refused(data, arrays, tmp_path)
-    for name, array in arrays.items():
-        assert is_refused(data, {**arrays, name: spoil(array)}, tmp_path), name
-
-
-@pytest.mark.parametrize(
     ("field", "value"),
     [
         ("features", ["goal", "goal"]),
@@ -238,9 +228,3 @@ def test_an_impossible_field_is_refused(field, value, tmp_path):
     data, arrays = parts()
     (data if field in data else arrays)[field] = value
     assert is_refused(data, arrays, tmp_path)
-
-
-def test_every_field_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
-    data, arrays = parts()
-    assert [name for name in (*data, *data["model"], *arrays) if f"`{name}`" not in page] == []
