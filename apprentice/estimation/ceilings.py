@@ -66,8 +66,8 @@ class Ceilings:
         return q
 
     def _best(self, q: Matrix) -> Matrix:
-        allowed = self.mdp.allowed[:, :, None]
-        best: Matrix = q.reshape(*self.mdp.allowed.shape, -1).max(1, where=allowed, initial=-np.inf)
+        best = np.full((self.mdp.n_states, q.shape[1]), -np.inf)
+        _maximise(q, self.mdp.allowed.ravel(), best)
         return best
 
     def _raised(self, paid: Matrix, values: Matrix) -> Matrix:
@@ -121,6 +121,17 @@ def _value_iteration(mdp: MDP, paid: Matrix) -> Matrix | None:
         if (high - low).max() <= LOOSE:
             return values.astype(np.float64)
     return None
+
+
+@Kernel
+def _maximise(q: Matrix, allowed: Mask, best: Matrix) -> None:
+    """Over each state's allowed pairs. NumPy is several times slower along so short an axis."""
+    n_actions = len(q) // len(best)
+    for state in range(len(best)):
+        for pair in range(state * n_actions, (state + 1) * n_actions):
+            if allowed[pair]:
+                for i in range(q.shape[1]):
+                    best[state, i] = np.maximum(best[state, i], q[pair, i])
 
 
 @Kernel
