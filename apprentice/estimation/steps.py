@@ -1,5 +1,6 @@
 """Demonstrations placed in a model: numbered, checked against it, and scored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -91,7 +92,7 @@ def locate(mdp: MDP, demos: Demonstrations) -> Steps:
         possible.take(records.kind)
         for possible in (found.ending > 0, found.onward > 0, found.impossible)
     )
-    expected = float(mdp.ending[pair].sum())
+    expected = float(mdp.ending.take(pair).sum())
     presumed = presumed_endings(flag, last, can_end & ~at_horizon, can_go_on, expected)
     ends = (flag == 1) & (can_end | new) | presumed
     ended, assumed = (ends | at_horizon)[last], (presumed & can_go_on)[last]
@@ -143,32 +144,37 @@ def _check(
 ) -> None:
     """Refuse what the model rules out. An estimated model rules out only what it cannot score."""
     kind, exact = records.kind, not mdp.estimated
-    faults.add(
-        (found.impossible & (records.next_state == UNLISTED) & exact).take(kind),
+
+    def refuse(wrong: Mask, why: Callable[[int], str]) -> None:
+        if wrong.any():  # only then are the steps themselves looked at
+            faults.add(wrong.take(kind), why)
+
+    refuse(
+        found.impossible & (records.next_state == UNLISTED) & exact,
         lambda i: mdp.states.unknown(demos.states[joined.arrival[i]]),
     )
-    faults.add(
-        (~mdp.allowed.ravel()[records.pair]).take(kind),
+    refuse(
+        ~mdp.allowed.ravel()[records.pair],
         lambda i: (
             f"the model forbids {mdp.show_pair(records.pair[kind[i]])}. "
             "Check the recording and mask."
         ),
     )
     if exact:
-        first = np.zeros(len(kind), dtype=bool)
-        first[demos.offsets[:-1]] = True
+        firsts, misplaced = demos.offsets[:-1], np.zeros(len(kind), dtype=bool)
+        misplaced[firsts] = mdp.start[joined.state[firsts]] == 0
         faults.add(
-            first & (mdp.start == 0).take(joined.state),
+            misplaced,
             lambda i: (
                 f"the episode starts in state {mdp.states.show(joined.state[i])}, where the model "
                 "never starts. If its first steps are missing, leave it out. If episodes can start "
                 f"there, say so when you make the model, with {parameter('start')}."
             ),
         )
-        faults.add(found.impossible.take(kind), lambda i: mismatch(mdp, records, i))
+        refuse(found.impossible, lambda i: mismatch(mdp, records, i))
     elif mdp.outcomes is not None:
-        faults.add(
-            (found.impossible & ~records.whole).take(kind),
+        refuse(
+            found.impossible & ~records.whole,
             lambda i: (
                 "the estimated model has not seen this outcome of "
                 f"{mdp.show_pair(records.pair[kind[i]])}. "
