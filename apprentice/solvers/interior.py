@@ -103,11 +103,10 @@ class Equations:
         return self.cholesky.solve(source)
 
 
-def central_path(equations: Equations, source: Vector, cost: Vector) -> Iterator[Point]:
-    """Points that approach the centre of the x ≥ 0 with Ax = source and the least cost·x."""
-    if not equations.factor(np.ones(len(cost))):
-        return
-    point = _start(equations, source, cost)
+def central_path(
+    equations: Equations, source: Vector, cost: Vector, point: Point
+) -> Iterator[Point]:
+    """From any positive point, toward the centre of the x ≥ 0 with Ax = source and least cost·x."""
     for _ in range(MAX_ITERATIONS):
         x, y, z = point
         if not equations.factor(x / z):
@@ -132,15 +131,6 @@ def mended(equations: Equations, source: Vector, point: Point, kept: Mask) -> Ve
             step = equations.transposed_times(equations.solve(source - equations.times(x)))
             x += kept * scaling * step
     return np.maximum(x, 0)
-
-
-def _start(equations: Equations, source: Vector, cost: Vector) -> Point:
-    """The least-squares solutions, moved well inside the boundary."""
-    x = equations.transposed_times(equations.solve(source))
-    y = equations.solve(equations.times(cost))
-    z = cost - equations.transposed_times(y)
-    x, z = x + max(-1.5 * x.min(), 0), z + max(-1.5 * z.min(), 0) + 1e-12
-    return Point(x + x @ z / z.sum() / 2, y, z + x @ z / x.sum() / 2)
 
 
 def _centred(
