@@ -1,7 +1,6 @@
 """The game as LPAL's linear program, from a start near its solution to a mixture of few members."""
 
 import time
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +28,6 @@ FIRM = 1e4
 """A variable that is this many times its reduced cost is surely part of the solution."""
 STRAY = 1e-3
 """The share of the visits that may be dropped, to leave few members."""
-TILT = 0.05
-"""A random reward of this share of a feature's picks a corner of a wide face, and stays on it."""
 
 
 class Balance(NamedTuple):
@@ -86,25 +83,10 @@ class Program:
         """None if time runs out, or if rounding stops the method short."""
         start = self._start()
         cost = np.append(np.zeros(len(start.primal) - 1), -1)
-        if (point := self._solve(cost, start, deadline)) is None:
-            return None
-        proof = Proposal[Deterministic](self._weights(point))
-        if found := self._as_mixture(point):
-            return found
-        # The best occupancies fill a wide face. If some constraint has slack, there are ties.
-        if (point.primal > point.reduced)[self.slacks].any():
-            return proof
-        tilt = TILT * point.reduced[self.slacks].min()
-        cost[: len(self.pairs)] = tilt * np.random.default_rng(0).random(len(self.pairs))
-        corner = self._solve(cost, start, deadline)
-        found = self._as_mixture(corner) if corner else None
-        return replace(found, weights=proof.weights, unique=False) if found else proof
-
-    def _solve(self, cost: Vector, start: Point, deadline: float) -> Point | None:
         for point in central_path(self.equations, self.source, cost, start):
-            gap = point.primal @ point.reduced / self.mass
-            if gap <= PRECISION * self._weights(point) @ self.bracket.tolerances:
-                return point
+            weights, gap = self._weights(point), point.primal @ point.reduced / self.mass
+            if gap <= PRECISION * weights @ self.bracket.tolerances:
+                return self._as_mixture(point) or Proposal(weights)
             if time.monotonic() > deadline:
                 break
         return None
@@ -134,7 +116,7 @@ class Program:
         return Point(primal, np.zeros(len(self.source)), np.append(reduced.flat[self.pairs], rest))
 
     def _as_mixture(self, point: Point) -> Proposal[Deterministic] | None:
-        """None if it would need many members."""
+        """None if the best occupancies fill a wide face. The level method finds a corner sooner."""
         firmness = point.primal / point.reduced
         kept = self._support(point.primal, firmness)
         if point.primal[~kept].sum() > STRAY * point.primal.sum():

@@ -106,7 +106,7 @@ class Equations:
 def central_path(
     equations: Equations, source: Vector, cost: Vector, point: Point
 ) -> Iterator[Point]:
-    """From any positive point, toward the centre of the x ≥ 0 with Ax = source and least cost·x."""
+    """From any positive point, toward the centre of the x ≥ 0 with Ax = source and least cost."""
     for _ in range(MAX_ITERATIONS):
         x, y, z = point
         if not equations.factor(x / z):

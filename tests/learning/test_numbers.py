@@ -156,3 +156,20 @@ def test_a_discount_near_1_converges():
     result = ap.learn(mdp, target=ap.evaluate(mdp, np.full((mdp.n_states, 4), 0.25)))
     assert result.converged
     assert result.upper_bound - result.margin < 1e-6 * result.margin
+
+
+def test_a_method_written_against_the_first_release_still_runs():
+    from apprentice.learning.problem import Solution
+    from apprentice.mdp.policies import Mixture
+
+    class EqualWeights:
+        name = "equal-weights"
+
+        def solve(self, problem):
+            weights = np.full(len(problem.target), 1 / len(problem.target))
+            policy, _ = problem.matrix.best_response(weights)
+            return Solution(Mixture([policy], np.ones(1)), weights)
+
+    mdp = ap.from_arrays(np.ones((1, 2, 1)), np.eye(2)[None], [1], discount=0.9)
+    result = ap.learn(mdp, method=EqualWeights())
+    assert result.margin < ap.learn(mdp).margin <= result.upper_bound
