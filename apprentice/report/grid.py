@@ -77,7 +77,9 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
     if moves.shape == (visits.shape[-1], 2) and moves.dtype.kind in "iuf":
         _arrows(ax, visits, moves, side, least)
     ax.set(xlim=(-0.5, shape[1] - 0.5), ylim=(shape[0] - 0.5, -0.5))
-    ax.set_title(who, loc="left", color=EXPERT if who == "expert" else APPRENTICE, weight="bold")
+    pooled_experts = who == "expert" and len(result.comparison.logged) > 1
+    title = "the experts together" if pooled_experts else who
+    ax.set_title(title, loc="left", color=EXPERT if who == "expert" else APPRENTICE, weight="bold")
     ax.spines[:].set(visible=True, color=FAINT)
     ax.locator_params(integer=True, nbins=8, min_n_ticks=1)
     ax.tick_params(length=0, labelsize=8, labelcolor=MUTED, labeltop=True, labelbottom=False)

@@ -151,7 +151,7 @@ function draw(chart, data, frontier, row) {
   const within = (floor, [low, high]) => floor !== null && low < floor && floor < high;
   if (within(data.floors[more], xs)) {
     down(x(data.floors[more]), "floor");
-    label("floor", x(data.floors[more]) + 4, box.top + 11, "start", { class: "floor" });
+    label("floor", x(data.floors[more]) + 4, box.bottom - 5, "start", { class: "floor" });
   }
   if (within(data.floors[pay], ys)) {
     across(y(data.floors[pay]), "floor");
@@ -175,6 +175,13 @@ function draw(chart, data, frontier, row) {
   chart.setAttribute("viewBox", `0 0 ${width} ${height}`);
   chart.replaceChildren(...marks);
   return (left) => xs[0] + ((left * width - box.left) / (box.right - box.left)) * (xs[1] - xs[0]);
+}
+
+// The features beside the pair, with those that fall most first.
+function othersOf(data, { more, pay }, row) {
+  const change = (i) => (row[i] - data.now[i]) / data.units[i];
+  const others = [...row.keys()].filter((i) => i !== more && i !== pay && row[i] !== null);
+  return others.sort((i, j) => change(i) - change(j));
 }
 
 // What a point gives, in words and as a table of the features that matter most.
@@ -202,9 +209,8 @@ function describe(data, frontier, row, price) {
     : `Against the apprentice, this point ${moved(more)} and ${moved(pay)}.`;
 
   const known = [...row.keys()].filter((i) => row[i] !== null);
-  const others = known.filter((i) => i !== more && i !== pay);
-  others.sort((i, j) => change(i) / data.units[i] - change(j) / data.units[j]);
-  const shown = [more, pay, ...others.slice(0, 4)];
+  const others = othersOf(data, frontier, row);
+  const shown = [more, pay, ...others.slice(0, data.held)];
   const cells = (kind, ...texts) => texts.map((text) => element(kind, {}, text));
   const lines = shown.map((i) => {
     const figures = [settled(now[i], i), settled(row[i], i), change(i)].map(signed);
@@ -230,16 +236,20 @@ function describe(data, frontier, row, price) {
   ].filter(Boolean).join(" ");
 }
 
-// With a floor on every feature but one, the best policy for that one is this point.
+// With a floor on every feature but one, the best policy for that one is this point. Dozens of
+// tight floors would stall the search, so only the features in the table are held.
 function floorsFor(data, frontier, row) {
+  const { more, pay, sizes } = frontier;
+  const held = [more, ...othersOf(data, frontier, row).slice(0, data.held)];
   const floor = (i) => {
-    if (row[i] === null) return roundedDown(data.lowest[i], 0);
-    const least = roundedDown(row[i], frontier.sizes[i]);
-    const own = i === frontier.more ? null : data.floors[i];
+    if (row[i] === null) return data.lowest[i];
+    const value = roundedDown(row[i], sizes[i]);
+    const least = held.includes(i) ? value : Math.min(value, data.lowest[i]);
+    const own = i === more ? null : data.floors[i];
     return own !== null && row[i] >= own - data.rounding[i] ? Math.max(least, own) : least;
   };
-  const others = [...row.keys()].filter((i) => i !== frontier.more && i !== frontier.pay);
-  return [frontier.more, ...others].map((i) => [i, floor(i)]);
+  const free = [...row.keys()].filter((i) => i !== pay && !held.includes(i));
+  return [...held, ...free].map((i) => [i, floor(i)]);
 }
 
 function explore(data) {

@@ -20,6 +20,8 @@ from apprentice.wording import escaped, listed, shortened
 MOST_DRAWN = 3
 """Without the script, the page shows this many pairs."""
 STOPS = 6
+MOST_HELD = 4
+"""Of the features beside a pair, a command holds this many, and frees the rest."""
 
 
 def section(result: Result, pairs: Sequence[Pair]) -> Section:
@@ -66,8 +68,8 @@ def _beyond(rows: Matrix, target: Vector) -> Matrix:
 
 def _lowest(result: Result) -> Vector:
     """Floors that bind no policy."""
-    lowest: Vector = -2 * result.comparison.evidence.features.reach - abs(result.expert)
-    return lowest
+    depth = 2 * result.comparison.evidence.features.reach + abs(result.expert)
+    return _rounded_down(-depth, depth, digits=1)
 
 
 def _data(result: Result, curves: dict[Pair, Matrix]) -> dict[str, Any]:
@@ -84,6 +86,7 @@ def _data(result: Result, curves: dict[Pair, Matrix]) -> dict[str, Any]:
         "units": numbers(result.units),
         "floors": numbers(c.criterion.floors),
         "rounding": numbers(_rounding(result)),
+        "held": MOST_HELD,
         "lowest": numbers(_lowest(result)),
         "curves": [
             {"pair": pair, "gap": _gap(result, pair), "rows": [numbers(row) for row in rows]}
@@ -131,7 +134,9 @@ def _plain(result: Result, curves: dict[Pair, Matrix]) -> Iterator[Html]:
     for number, ((more, pay), rows) in enumerate(list(curves.items())[:MOST_DRAWN]):
         x, y = (result.feature_names[i] for i in (more, pay))
         alt = f"The frontier of {y} against {x}."
-        drawn = figure(partial(tradeoffs.tradeoff, result, x, y), canvas.HEIGHT, alt)
+        drawn = figure(
+            partial(tradeoffs.draw, result, (more, pay), relative=True), canvas.HEIGHT, alt
+        )
         if len(rows) == 1:
             words = f"There is no conflict between {x} and {y}: one policy is best on both."
             yield side_by_side(drawn, paragraph(words))
@@ -161,19 +166,34 @@ def _price_table(result: Result, stops: Matrix, more: int, pay: int) -> Html:
         "price": ["", *(plain(price, 3) for price in prices)],
     }
     caption = f"Advantages, and what each unit of {x} since the row above costs in {y}."
+    changes = np.nan_to_num(stops - result.advantage)
+    changes[:, [more, pay]] = 0
+    changes[abs(changes) <= 10 * _rounding(result)] = 0
+    if (changes < 0).any():
+        worst = (changes / result.units).argmin(axis=1)
+        columns["worst other change"] = [
+            f"{shortened(result.feature_names[i], 16)} {signed(row[i], 3)}" if row[i] < 0 else ""
+            for i, row in zip(worst, changes, strict=True)
+        ]
     return table(columns, "Prices", caption)
 
 
 def _floors(result: Result, row: Vector, sizes: Vector, more: int, pay: int) -> dict[int, str]:
     """One on every feature but `pay`, rounded down so that all can be met, as in the script."""
-    row = np.where(np.isnan(row), _lowest(result), row)
-    sizes = np.fmax(abs(row), sizes / 100)
-    steps = 10.0 ** (np.floor(np.log10(np.where(sizes > 0, sizes, 1))) - 4)
-    floors = np.floor(row / steps + 1e-4) * steps
-    others = [i for i in range(len(row)) if i not in (more, pay)]
+    falling = ((row - result.advantage) / result.units).argsort(kind="stable")
+    others = [i for i in falling.tolist() if i not in (more, pay)]
+    floors = _rounded_down(row, np.maximum(abs(row), sizes / 100), digits=5)
+    free = np.isnan(row) | np.isin(np.arange(len(row)), others[MOST_HELD:])
+    floors[free] = np.fmin(floors, _lowest(result))[free]
     own = np.where(_meets_floors(result, row), result.comparison.criterion.floors, -np.inf)
     floors[others] = np.maximum(floors, own)[others]
     return {i: f"{floors[i]:.10g}" for i in (more, *others)}
+
+
+def _rounded_down(values: Vector, sizes: Vector, digits: int) -> Vector:
+    steps = 10.0 ** (np.floor(np.log10(np.where(sizes > 0, sizes, 1))) + 1 - digits)
+    rounded: Vector = np.floor(values / steps + 1e-4) * steps
+    return rounded
 
 
 def _meets_floors(result: Result, rows: Matrix) -> Mask:
@@ -197,8 +217,11 @@ def _reading(result: Result, curves: dict[Pair, Matrix]) -> Iterator[str]:
         if c.criterion.floored.any():
             within = " above their floors" if all(met) else ", even below their floors"
         yield f"A curve lets the other features move{within}, so the apprentice may lie inside it."
-        yield "The command holds each of those at its value for that point."
-    limits = {"deterministic": "one action for each state", "max_changes": "few changes"}
+        if len(c.names) - 2 <= MOST_HELD:
+            yield "The command holds each of those at its value for that point."
+        else:
+            yield f"The command holds the {MOST_HELD} that fall most. Low floors free the rest."
+    limits = {"deterministic": "one action for each state", "max_changes": "the limit on changes"}
     dropped = [words for name, words in limits.items() if name in result.settings]
     if len(c.criterion.rates):
         dropped.append("the rates")

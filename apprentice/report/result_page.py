@@ -49,6 +49,8 @@ def page(result: Result, pairs: Sequence[Pair]) -> str:
         Section("Record", "How it was found", list(_record(result))),
     ]
     source = result.origin["env"] or result.origin.get("command_line", {}).get("env")
+    if source is None and c.evidence.model.estimated:
+        source = "an estimated model"
     title = f"Apprentice on {shortened(str(source or 'a tabular model'), 60)}"
     return parts.document(title, _headline(c), sections)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from apprentice.arrays import Matrix, Vector
 from apprentice.report import canvas
 from apprentice.report.canvas import APPRENTICE, EXPERT, FAINT, INK, MUTED, WORSE
 from apprentice.results.details import Frontier, Pair
@@ -27,15 +28,20 @@ def tradeoff(
     few that were saved.
     """
     canvas.check_result(result)
-    chosen = _pair(result, x, y)
+    return draw(result, _pair(result, x, y), ax=ax)
+
+
+def draw(result: Result, chosen: Pair, *, ax: "Axes | None", relative: bool = False) -> "Axes":
+    """In the features' own values, or if `relative`, in advantages."""
     pair, curve = list(chosen), curve_of(result, chosen)
-    points, gap = curve.points, curve.gap
+    origin = result.expert[pair] if relative else np.zeros(2)
+    points, gap = curve.points - origin, curve.gap
     ax, rival = canvas.axes(ax), canvas.rival(result)
-    expert, apprentice = result.expert[pair], result.apprentice[pair]
+    expert, apprentice = result.expert[pair] - origin, result.apprentice[pair] - origin
     error = np.nan_to_num(result.comparison.errors.max(axis=0)[pair], posinf=0)
     seen = np.vstack([points, apprentice])
     if rival != "zero":
-        targets = result.comparison.criterion.targets[:, pair]
+        targets = result.comparison.criterion.targets[:, pair] - origin
         seen = np.vstack([seen, targets - error, targets + error])
     span, size = np.ptp(seen, axis=0), abs(seen).max(axis=0)
     span = np.where(span > 1e-5 * size, span, np.where(size > 0, size / 10, 1))
@@ -55,8 +61,8 @@ def tradeoff(
                 xs, expert[1], ys, where=ys >= expert[1], interpolate=True, color=APPRENTICE,
                 alpha=0.16, linewidth=0,
             )  # fmt: skip
-        _experts(ax, result, pair)
-    _floors(ax, result, pair)
+        _experts(ax, result, pair, targets)
+    _floors(ax, expert + result.comparison.criterion.floors[pair])
     ax.plot(
         *apprentice, "o", color=APPRENTICE, markersize=9, markeredgecolor="white",
         label="apprentice", zorder=5 if len(points) > 1 else 3,
@@ -68,7 +74,9 @@ def tradeoff(
     for i, set_label in zip(pair, (ax.set_xlabel, ax.set_ylabel), strict=True):
         name = result.feature_names[i]
         label = shortened(name, 32)
-        if meaning := canvas.meaning(result, name):
+        if relative:
+            label = f"advantage on {shortened(name, 24)}"
+        elif meaning := canvas.meaning(result, name):
             label += "\n" + textwrap.shorten(meaning, 40, placeholder="…")
         set_label(label, parse_math=False, fontsize=9)
     ax.locator_params(nbins=5)
@@ -108,11 +116,10 @@ def _pair(result: Result, x: str | None, y: str | None) -> Pair:
     return names.index(x), names.index(y)
 
 
-def _experts(ax: "Axes", result: Result, pair: list[int]) -> None:
+def _experts(ax: "Axes", result: Result, pair: list[int], places: Matrix) -> None:
     """Each expert with its error. Several are named on the plot, as no legend holds users' text."""
     c, labels = result.comparison, canvas.expert_labels(result)
     errors = np.zeros_like(c.errors) if c.measured else np.nan_to_num(c.errors, posinf=0)
-    places = c.criterion.targets[:, pair]
     for place, error, label in zip(places, errors[:, pair], labels, strict=True):
         for step in np.diag(error):
             ax.plot(*(place + np.outer([-1, 1], step)).T, color=EXPERT, linewidth=1.2)
@@ -125,8 +132,7 @@ def _experts(ax: "Axes", result: Result, pair: list[int]) -> None:
     ax.plot(*places.T, "s", color=EXPERT, markersize=11, markeredgecolor="white", label=label)
 
 
-def _floors(ax: "Axes", result: Result, pair: list[int]) -> None:
-    levels = (result.expert + result.comparison.criterion.floors)[pair]
+def _floors(ax: "Axes", levels: Vector) -> None:
     label = "floor"
     for level, line in zip(levels, (ax.axvline, ax.axhline), strict=True):
         if np.isfinite(level):

@@ -155,6 +155,17 @@ def test_the_page_says_how_to_get_a_pair_that_it_lacks(pages, folder, visit):
     assert page.is_visible("#chart")
 
 
+def test_with_many_features_the_command_gives_the_point(pages, folder, visit):
+    page = visit(pages["grid"])
+    page.press("#slider", "PageUp")
+    names = page.locator("#point tbody th").all_inner_texts()
+    figures = page.locator("#point tbody td:nth-child(3)").all_inner_texts()
+    found = folder.advantages(page.text_content("#explorer code")).reshape(8, 8)
+    reached = [found[int(name[-3]), int(name[-1])] for name in names]
+    assert reached[:2] == pytest.approx(list(map(float, figures[:2])), rel=6e-3)
+    assert all(x >= 0.994 * float(least) for x, least in zip(reached, figures, strict=True))
+
+
 def test_a_dark_theme_is_for_screens_alone(pages, visit):
     page = visit(pages["lake"], color_scheme="dark")
     assert max(colour(page, "body", "backgroundColor")) < 50 < 200 < min(colour(page, "body"))
@@ -177,5 +188,6 @@ def test_a4_has_no_sliced_chart_and_no_stranded_heading(name, maps, pages, visit
         texts = [normalize("NFKC", sheet.extract_text()).strip() for sheet in sheets]
         assert not any(text.endswith(tuple(headings)) for text in texts)
         assert all(heading in "".join(texts) for heading in headings)
+        assert all("apprentice" in t for t in texts if "1 for each step" in t)  # a column's title
         # A chart that is sliced is drawn on both sheets.
         assert "".join(texts).count("discounted visits") == maps
