@@ -73,6 +73,11 @@ def leading_to(mdp: MDP, pairs: Mask, goals: Mask) -> Mask:
     return found
 
 
+def states_of(pairs: Mask) -> Mask:
+    """The states that have one of these pairs."""
+    return np.asarray(pairs.any(axis=1))
+
+
 def exits(mdp: MDP) -> Mask:
     """The pairs that may end the episode."""
     return (mdp.ending > 0).reshape(mdp.allowed.shape)
@@ -80,7 +85,7 @@ def exits(mdp: MDP) -> Mask:
 
 def never_ending(mdp: MDP, pairs: Mask) -> Mask:
     """The states from which these pairs have no way to an ending."""
-    return ~leading_to(mdp, pairs, (pairs & exits(mdp)).any(axis=1))
+    return ~leading_to(mdp, pairs, states_of(pairs & exits(mdp)))
 
 
 def avoiding(mdp: MDP, pairs: Mask) -> Mask:

@@ -62,7 +62,7 @@ def _idle(mdp: MDP) -> Mask:
     from scipy.sparse.csgraph import connected_components
 
     pays = (abs(mdp.features) @ np.ones(mdp.n_features) > 0).reshape(mdp.n_states, -1)
-    busy = ((pays | graph.exits(mdp)) & mdp.allowed).any(axis=1)
+    busy = graph.states_of((pays | graph.exits(mdp)) & mdp.allowed)
     links = graph.state_graph(mdp, mdp.allowed)
     component = connected_components(links, connection="strong")[1]
     state, onward = links.nonzero()
@@ -73,9 +73,9 @@ def _idle(mdp: MDP) -> Mask:
 def _without_traps(mdp: MDP) -> MDP:
     usable = mdp.allowed.copy()
     # Forbidding the ways into one trap can make another. Each pass drops a state.
-    while (stuck := graph.never_ending(mdp, usable) & usable.any(axis=1)).any():
+    while (stuck := graph.never_ending(mdp, usable) & graph.states_of(usable)).any():
         usable = graph.avoiding(mdp, usable & ~stuck[:, None])
-    trapped = ~usable.any(axis=1)
+    trapped = ~graph.states_of(usable)
     if (starts := trapped & (mdp.start > 0)).any():
         first = np.arange(mdp.n_states) == starts.argmax()
         ahead = graph.visited(dataclasses.replace(mdp, start=first * 1.0), mdp.allowed)

@@ -18,10 +18,9 @@ def usual_sizes(mdp: MDP) -> Vector:
     """Each feature's greatest size on a step, but for unreachable outliers and avoidable fines."""
     low, high = mdp.feature_range
     greatest: Vector = np.maximum(abs(low), abs(high))
-    sizes, live = greatest.copy(), mdp.allowed & graph.reachable(mdp)[:, None]
-    costs = np.flatnonzero(-low > GAP * np.maximum(high, 0))
-    if live.all() and not len(costs):
-        return sizes
+    live = mdp.allowed & graph.reachable(mdp)[:, None]
+    if live.all() and (-low <= GAP * np.maximum(high, 0)).all():
+        return greatest
     pairs = np.flatnonzero(live)
     table = mdp.assumed_features[mdp.feature_rows(pairs)]
     low, high = dense(table.min(axis=0)).ravel(), dense(table.max(axis=0)).ravel()
@@ -48,4 +47,4 @@ def _avoidable(mdp: MDP, live: Mask, fined: Mask) -> bool:
     """Whether some policy takes none of the `fined` among the `live` pairs."""
     others = live.copy()
     others[live] = ~fined
-    return bool(graph.avoiding(mdp, others).any(axis=1)[mdp.start > 0].all())
+    return bool(graph.states_of(graph.avoiding(mdp, others))[mdp.start > 0].all())

@@ -55,7 +55,7 @@ def _width(rows: Rows, chosen: Indices, each: int, widest: int) -> int:
     width = 0
     for i, row in enumerate(chosen):
         for entry in range(indptr[row], indptr[row + each]):
-            width = max(width, abs(np.int64(indices[entry]) - i))
+            width = max(width, int(abs(np.int64(indices[entry]) - i)))
         if width > widest:
             break
     return width

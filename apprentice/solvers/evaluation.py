@@ -157,9 +157,9 @@ class Evaluator:
 def _chances_of_ending(mdp: MDP, pairs: Indices, chances: Vector) -> Vector:
     """By state. Where a policy's own chances fall short of 1, the rest ends too."""
     states = pairs // mdp.n_actions
-    idle = 1 - np.bincount(states, chances, mdp.n_states)
-    ending: Vector = np.bincount(states, chances * mdp.ending[pairs], mdp.n_states)
-    return ending + idle * (idle > LEAK)
+    unspent = 1 - np.bincount(states, chances, mdp.n_states)
+    ending = np.bincount(states, chances * mdp.ending[pairs], mdp.n_states)
+    return np.asarray(ending + unspent * (unspent > LEAK), dtype=np.float64)
 
 
 def _check_proper(mdp: MDP, taken: Mask, ends: Mask) -> None:

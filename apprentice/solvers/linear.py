@@ -91,7 +91,8 @@ class LinearSolver:
         x, r, shadow, p, v, t = self.work
         size = max(float(source.max()), -float(source.min())) or 1.0
         # The tiny offset keeps decaying tails out of the subnormal range, where arithmetic is slow.
-        _rescale.over(blocks, source, sweeps.scale, 1 / size, 1e-13 * self.single, p)
+        offset = 1e-13 if self.single else 1e-60
+        _rescale.over(blocks, source, sweeps.scale, 1 / size, offset, p)
         norm = first = shadow_norm = sweeps.start(p, r)
         x[:], rho, goal = 0, 0.0, norm * reduction**2
         # Along a one-way drift the residual can swell until rounding swamps the answer.

@@ -98,7 +98,7 @@ def _sweep(
     width, one = np.uint64(columns.shape[1]), np.uint64(1)
     low, high = np.float32(np.inf), np.float32(-np.inf)
     for state in range(np.uint64(first), np.uint64(last)):
-        value, k = -discounted_centre, np.uint64(0)
+        value, k = np.float32(-discounted_centre), np.uint64(0)
         while k < width:
             value += entries[state, k] * term[columns[state, k]]
             k += one

@@ -50,6 +50,8 @@ class ModifiedPolicyIteration(Bellman):
         self.mixer = None if self.certain else Mixer.suited_to(mdp, self.blocks)
         self.local = LocalBackups()
         self.lasting: Vector | None = None
+        self.searchable = self.certain
+        """Whether the search alone has solved each reward. If not, a warm start is better."""
 
     def solve(self, reward: Matrix, tol: float) -> Plan:
         steps = duration(self.mdp)
@@ -63,6 +65,7 @@ class ModifiedPolicyIteration(Bellman):
             goal = max(width, backup.noise)
             if backup.spread <= goal or stall.at_rounding(backup, ROUNDING * self.largest):
                 return self.greedy(backup, steps)
+            self.searchable = False
             stall.record(backup, float(self.values.sum()))
             if crawl.shown_by(backup):
                 self._search(reward)
@@ -72,7 +75,7 @@ class ModifiedPolicyIteration(Bellman):
 
     def _guess(self, reward: Matrix, steps: float) -> None:
         """Move the last solve's values toward this one's."""
-        if self.certain:
+        if self.searchable:
             floor = min(float(reward.min(where=np.isfinite(reward), initial=0)), 0) * steps
             self.values[:] = floor
             search(self.mdp, reward, self.values, self.pairs, floor)

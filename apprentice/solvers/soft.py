@@ -14,7 +14,6 @@ from apprentice.arrays import Matrix, Vector
 from apprentice.mdp import graph, loops
 from apprentice.mdp.model import MDP, Sparse
 from apprentice.mdp.policies import Randomised
-from apprentice.solvers import kernels
 from apprentice.solvers.bellman import ROUNDING
 from apprentice.solvers.linear import LinearSolver
 
@@ -132,7 +131,7 @@ class Chain:
         """Take P_π, or its transpose, as M."""
         pattern = self.patterns[transposed]
         entries = (self.mix @ table.ravel())[pattern.data]
-        rows = kernels.rows_of(
+        rows = graph.rows_of(
             sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape)
         )
         self.solver.load(rows, self.every)

@@ -7,6 +7,8 @@ from apprentice.solvers.bellman import NEAR_NOISE, Backup
 PATIENCE = 30
 """After this many backups with no progress, evaluation is by factorisation."""
 FIRST_CHECKPOINT = 16
+LATE = 128
+"""By this many backups, a search is cheap beside them. Ties that flicker can hide a thin front."""
 
 
 class Stall:
@@ -60,4 +62,4 @@ class Crawl:
         slow = backup.spread > self.earlier / 10
         narrow = self.changed < self.front * self.backups / 2
         self.checkpoint, self.changed, self.earlier = 2 * self.checkpoint, 0, backup.spread
-        return slow and narrow
+        return slow and (narrow or self.backups >= LATE)

@@ -166,6 +166,16 @@ def test_values_cross_a_corridor_in_few_backups(slip, discount, shuffled, monkey
     assert (q.max(axis=1) - values).max() < 1e-12 * values.max()
 
 
+def test_flickering_ties_do_not_hide_a_crawl(monkeypatch):
+    monkeypatch.setattr(planning, "MAX_BACKUPS", 300)
+    shuffled = corridor(5000, 0.2, 0.9999, shuffled=True)
+    last = shuffled.features[:, 0] == 1
+    transitions = sparse.diags_array(np.repeat(1.0 * ~last, 2)) @ shuffled.transitions
+    costs = -np.ones((5000, 1))
+    mdp = ap.from_arrays(transitions, costs, shuffled.start, discount=0.9999, substochastic=True)
+    assert ap.plan(mdp, [1]).choices[~last].all()
+
+
 def with_outliers(seed, kind, discount, horizon, states):
     """A model with an extra action and an extra state, and the same with neither."""
     transitions, features, start = random_arrays(seed, states, ending=0.2 * (discount == 1))
