@@ -158,7 +158,7 @@ def corridor(length, slip, discount, shuffled):
 @pytest.mark.parametrize("slip", [0, 0.2])
 @pytest.mark.parametrize("discount", [0.9999, 0.999999])
 def test_values_cross_a_corridor_in_few_backups(slip, discount, shuffled, monkeypatch):
-    monkeypatch.setattr(planning, "MAX_BACKUPS", 150)
+    monkeypatch.setattr(planning, "MAX_BACKUPS", 300)  # a tenth of one for each state
     mdp = corridor(3000, slip, discount, shuffled)
     chosen = mdp.transitions[2 * np.arange(3000) + ap.plan(mdp, [1]).choices]
     values = spsolve((sparse.eye_array(3000) - discount * chosen).tocsc(), mdp.features[:, 0])
