@@ -162,6 +162,13 @@ def test_no_value_is_impossible(trust):
         assert dose <= 0
 
 
+def test_cut_episodes_with_no_discount_claim_nothing():
+    log = [[(0, 0, 1, 1, False), (1, 0, 2, 2, False)]] * 20
+    result = ap.learn(ap.from_demos(log, discount=1), log)
+    assert result.apprentice >= 3
+    assert result.guarantee() == -np.inf
+
+
 def test_a_false_cycle_does_not_pay_without_end():
     staying = [("ward", "keep", 1, "ward", False)] * 3
     log = [[*staying, ("ward", "send home", 1, "home", True)]] * 3

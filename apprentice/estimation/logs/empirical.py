@@ -44,7 +44,9 @@ class Empirical:
         visits = np.bincount(pairs, minlength=size * width)
         self.visits: Matrix = visits.reshape(size, width).astype(np.float64)
         self.features = averaged(pairs, np.tile(steps.features, (2, 1)), size * width)
-        on = np.tile(~steps.ended, 2)
+        # With no discount and no ending, an average state would go on forever, so it ends instead.
+        goes_on = steps.ended.any() or not steps.frame.undiscounted
+        on = np.append(~steps.ended, ~steps.ended & goes_on)
         self.transitions = totals(
             pairs[on], np.tile(self.next_state, 2)[on], 1 / visits[pairs[on]], (size * width, size)
         )

@@ -145,7 +145,7 @@ def from_demos(
     chosen = LogFeatures.of(features, more, less)
     recipe = Recipe(chosen, state, float(discount), horizon, min_visits, caution)
     (steps,) = recipe.read([recorded])
-    if steps.frame.undiscounted and not steps.ended.any():
+    if steps.frame.undiscounted and not steps.ended.any() and _comes_back(steps):
         raise ValueError(
             f"A discount of 1 needs episodes that end, but all in {recorded.source} are cut, and "
             f"could go on forever. Record `terminated`, or give {parameter('horizon')} or a "
@@ -195,6 +195,13 @@ def _same(one: Demonstrations, other: Demonstrations) -> bool:
         and key(list(one.states)) == key(list(other.states))
         and key(list(one.actions)) == key(list(other.actions))
     )
+
+
+def _comes_back(steps: Experience) -> bool:
+    """Whether some episode returns to a state that it has been in."""
+    states = np.append(steps.state, steps.next_state[steps.last])
+    episodes = np.append(steps.episode, steps.episode[steps.last])
+    return len(joint([episodes, states])[1]) < len(states)
 
 
 def _needs_a_row(step: Step) -> Any:
