@@ -86,6 +86,8 @@ def main():
         for name, line in zip(THRESHOLDS, others, strict=True):
             axes.plot(sizes, line, ".--", label=name)
         axes.set(title=title, xscale="log", xlabel="logged episodes")
+        axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+        axes.minorticks_off()
     figure.axes[0].set(ylabel="true margin")
     figure.legend(handles=figure.axes[0].lines[1:], loc="outside lower center", ncols=len(names))
     options.out.mkdir(parents=True, exist_ok=True)
