@@ -10,6 +10,7 @@ from apprentice.arrays import Indices, Matrix, Vector
 from apprentice.choices.objectives import Objectives
 from apprentice.choices.situations import Gains, Situations
 from apprentice.choices.verdict import RISK, Verdict, verdict
+from apprentice.intervals import student
 from apprentice.stored import Stored
 from apprentice.wording import counted, text_table
 
@@ -142,12 +143,10 @@ def _error(gains: Matrix, people: Indices | None, risk: float) -> Vector:
     of chance ln(1/risk)/k can be missing from k (the rule of three), so that is allowed for, at
     the size of the largest gain or loss that was seen.
     """
-    from scipy.special import stdtrit
-
     deviations = _deviations(gains, people)
     if len(deviations) < FEWEST:
         return np.full(gains.shape[1], np.nan)
-    seen = stdtrit(len(deviations) - 1, 1 - risk) * _standard_error(deviations)
+    seen = student(len(deviations) - 1, risk) * _standard_error(deviations)
     unseen = np.log(1 / risk) * abs(_totals(gains, people)).max(axis=0)
     return np.where(unseen > 0, np.hypot(seen, unseen), np.nan)
 

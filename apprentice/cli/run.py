@@ -16,8 +16,9 @@ from apprentice.cli.names import make_env
 from apprentice.cli.record import Episodes, MaxSteps, env_arguments
 from apprentice.cli.saved import env_of, features_of, load, require
 from apprentice.cli.terminal import Answer, bullets, progress, table, typed_arguments
-from apprentice.gym.measure import Rollouts, standard_errors
+from apprentice.gym.measure import Rollouts
 from apprentice.gym.stepping import Env
+from apprentice.intervals import standard_errors
 from apprentice.learning.validation import judged, rolled_out
 from apprentice.report.animation import write_animation
 from apprentice.results.display import summary

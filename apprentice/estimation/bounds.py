@@ -61,25 +61,6 @@ def samples_needed(samples: Matrix, means: Vector, risk: float, ill_luck: float 
     return needed
 
 
-def student(freedom: int, risk: float) -> float:
-    """The quantile of Student's t with `risk` above it. It is ∞ with no degrees of freedom."""
-    from scipy.special import stdtrit
-
-    return -float(stdtrit(freedom, risk)) if freedom else math.inf
-
-
-def standard_errors(samples: Matrix) -> Vector:
-    """s/√m for each column, or ∞ for one sample."""
-    m, n = samples.shape
-    errors: Vector = samples.std(axis=0, ddof=1) / math.sqrt(m) if m > 1 else np.full(n, np.inf)
-    return errors
-
-
-def half_widths(samples: Matrix, risk: float) -> Vector:
-    """t·s/√m, with `risk` in one tail of t."""
-    return student(len(samples) - 1, risk) * standard_errors(samples)
-
-
 def _proven_share(rows: Matrix, goal: float, copies: int) -> Vector:
     """For rows with mean 1, the y at which the log of the wealth is `goal`.
 

@@ -7,11 +7,11 @@ from typing import Annotated
 import numpy as np
 
 from apprentice.demos.episodes import UNKNOWN, ranges
-from apprentice.estimation.bounds import half_widths, student
 from apprentice.estimation.clone import Clone, magnitudes
 from apprentice.estimation.regrets import Hindsight
 from apprentice.estimation.steps import Steps
 from apprentice.estimation.tails import tail_weights
+from apprentice.intervals import half_widths, student
 from apprentice.stored import Stored
 
 FALSE_ALARM = 1e-3

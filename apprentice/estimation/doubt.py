@@ -7,12 +7,12 @@ from typing import Annotated
 import numpy as np
 
 from apprentice.arrays import Indices, Vector
-from apprentice.estimation.bounds import half_widths
 from apprentice.estimation.clone import SMALL, Clone, magnitudes
 from apprentice.estimation.estimate import Estimate
 from apprentice.estimation.starts import Starts
 from apprentice.estimation.steps import Steps
 from apprentice.estimation.tails import Stops, Tails
+from apprentice.intervals import half_widths
 from apprentice.solvers.planning import duration
 from apprentice.stored import Stored
 

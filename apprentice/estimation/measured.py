@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from apprentice.arrays import Matrix, Vector
+from apprentice.intervals import student
 from apprentice.stored import Stored
 
 HELD_OUT, ROLLOUTS = "held-out", "rollouts"
@@ -47,9 +48,7 @@ class Measured:
 
     def half_widths(self, risk: float) -> Matrix:
         """For each expert and feature, with `risk` in one tail."""
-        from scipy.special import stdtrit
-
-        widths: Matrix = max(-stdtrit(self.degrees, risk), 1e-9) * self.standard_errors
+        widths: Matrix = max(student(self.degrees, risk), 1e-9) * self.standard_errors
         return widths
 
     def lower_bounds(self, risk: float) -> Matrix:

@@ -63,12 +63,3 @@ def measure(
             known.clear()
         progress(len(sums))
     return Rollouts(np.array(sums), np.array(lengths), np.array(ended), starts)
-
-
-def standard_errors(sums: Matrix) -> Vector:
-    """Of each column's mean. It is ∞ for one row."""
-    if len(sums) == 1:
-        return np.full(sums.shape[1], np.inf)
-    # The shift makes the spread of equal sums exactly 0.
-    errors: Vector = (sums - sums[0]).std(axis=0, ddof=1) / math.sqrt(len(sums))
-    return errors

@@ -14,6 +14,7 @@ from apprentice.inference.newton import (
     inverse,
     precision_of,
 )
+from apprentice.intervals import student
 
 FEW_EPISODES = 10
 """The spread of fewer episodes than this is too rough to be trusted alone."""
@@ -69,10 +70,7 @@ def _effective_episodes(
 
 def quantile(degrees_of_freedom: float) -> float:
     """How many standard errors make half of a 95% interval: Student's t, with Bessel's factor."""
-    from scipy.special import stdtrit
-
-    t = float(stdtrit(min(degrees_of_freedom, 1e9), 0.975))
-    return t * math.sqrt(1 + 1 / degrees_of_freedom)
+    return student(degrees_of_freedom, 0.025) * math.sqrt(1 + 1 / degrees_of_freedom)
 
 
 def ratio_interval(pair: Vector, covariance: Matrix, errors: float) -> tuple[float, float]:

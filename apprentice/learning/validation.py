@@ -10,9 +10,10 @@ import numpy as np
 from apprentice.arrays import Indices, Matrix, Seed, Vector
 from apprentice.estimation.measured import ROLLOUTS, Measured
 from apprentice.gym.attributes import feature_function
-from apprentice.gym.measure import Rollouts, measure, standard_errors, steps_that_count
+from apprentice.gym.measure import Rollouts, measure, steps_that_count
 from apprentice.gym.old import as_env
 from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, check_count, run_episodes, time_limit
+from apprentice.intervals import standard_errors, student
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 from apprentice.results.evidence import Evidence, Log
 from apprentice.results.result import Result
@@ -220,10 +221,8 @@ def _modelled(log: Log, mean: Vector) -> Side:
 
 
 def _on_disagreement(result: Result, ours: Side, limit: int | None) -> list[str]:
-    from scipy.special import stdtrit
-
     predicted, names = result.apprentice, result.feature_names
-    errors = -stdtrit(max(ours.degrees, 1), SURPRISE / 2 / len(names)) * ours.standard_error
+    errors = student(max(ours.degrees, 1), SURPRISE / 2 / len(names)) * ours.standard_error
     # A rare event that the model knows of, and these episodes missed, is no disagreement.
     facts = result.comparison.evidence.features
     rare = 4 * UNSEEN / (ours.degrees + 1) * (facts.high - facts.low) * (ours.standard_error == 0)
