@@ -1,7 +1,7 @@
 """What all messages share: parameters' names, users' text, counts, lists and tables."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any
@@ -44,6 +44,11 @@ def listed(names: Sequence[str]) -> str:
     if len(names) > MOST_NAMES:
         names[MOST_NAMES - 1 :] = [f"{len(names) - MOST_NAMES + 1:,} others"]
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
+def quoted(names: Iterable[Any]) -> str:
+    """As in "'a', 'b' and 'c'"."""
+    return listed([repr(name) for name in names])
 
 
 def percent(share: float) -> str:

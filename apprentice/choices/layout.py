@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from apprentice.tables import MissingColumns, Table, fold, read_table
-from apprentice.wording import listed, parameter
+from apprentice.wording import listed, parameter, quoted
 
 AVAILABLE = ("available", "availability", "avail", "av")
 """The usual names for whether an option was on offer."""
@@ -87,7 +87,7 @@ def wide_columns(
         raise ValueError(str(MissingColumns(table.source, absent, table.header)))
     options = [{fold(o): o for each in reversed(r.values()) for o in each} for r in readings]
     if len(readings) > 1:
-        first, second = (listed(list(map(repr, names.values()))) for names in options)
+        first, second = (quoted(names.values()) for names in options)
         raise ValueError(
             f"In {table.source}, the options may be {first}, or {second}. "
             f"Name them with {parameter('alternatives')}."
@@ -118,7 +118,7 @@ def flag_columns(table: Table, stems: Sequence[str], options: Sequence[str]) -> 
     }
     if len(found) > 1 and found.keys().isdisjoint(map(fold, options)):
         raise ValueError(
-            f"In {table.source}, the columns {listed(list(map(repr, found.values())))} fit none of "
-            f"the options {listed(list(map(repr, options)))}. Give each its option's name."
+            f"In {table.source}, the columns {quoted(found.values())} fit none of "
+            f"the options {quoted(options)}. Give each its option's name."
         )
     return found

@@ -14,7 +14,7 @@ from apprentice.labels import key
 from apprentice.named import LARGEST
 from apprentice.tables import EMPTY, MissingColumns, Table, cells, fold, numerals
 from apprentice.tables.table import FILL
-from apprentice.wording import listed, parameter
+from apprentice.wording import parameter, quoted
 
 NO_CHOICE = cells.MISSING | {"0", "-1"}
 """In a column that names the chosen option, these mean none, unless an option is called so."""
@@ -165,7 +165,7 @@ def _option_numbers(
         if _spelling(cell) in NO_CHOICE:
             return None
         raise ValueError(
-            f"is none of the options {listed(list(map(repr, names)))}. Give the value that stands "
+            f"is none of the options {quoted(names)}. Give the value that stands "
             f"for each, as in {parameter('alternatives', dict.fromkeys(names[:5], 'CODE'))}."
         )
 
@@ -217,7 +217,7 @@ def _named_rows(table: Table, column: str, situation: Indices) -> Mask | None:
             ),
         )
     if len(readings) > 1:
-        names = listed([repr(name) for name, _ in readings.values()])
+        names = quoted(name for name, _ in readings.values())
         raise ValueError(
             f"In {table.source}, column {column!r} may name an option of any of the columns "
             f"{names}. Mark the chosen row with true, and the others with false."

@@ -12,7 +12,7 @@ from apprentice.choices.listing import Listing, listing_of
 from apprentice.choices.objectives import Objectives
 from apprentice.choices.sample import Sample
 from apprentice.tables import Column, cells, fold, joint
-from apprentice.wording import counted, listed, parameter
+from apprentice.wording import counted, parameter, quoted
 
 PERSON = ("id", "person", "person_id", "individual", "respondent", "subject", "user", "user_id")
 """A column of one of these names may say who chose."""
@@ -139,12 +139,12 @@ def _notes(listing: Listing, picked: Mask | None, n_kept: int) -> list[str]:
     """What the reader found or left out, for the user to check."""
     notes = []
     if listing.names:
-        notes.append(f"The options are {listed(list(map(repr, listing.names)))}.")
+        notes.append(f"The options are {quoted(listing.names)}.")
     if listing.names and picked is not None:
         taken = set(picked.nonzero()[0] % len(listing.names))
-        if never := [repr(name) for i, name in enumerate(listing.names) if i not in taken]:
+        if never := [name for i, name in enumerate(listing.names) if i not in taken]:
             notes.append(
-                f"The mentor never chose {listed(never)}. To leave out what is no option, name "
+                f"The mentor never chose {quoted(never)}. To leave out what is no option, name "
                 f"the others with {parameter('alternatives')}."
             )
     if absent := int((~listing.offered).sum()):

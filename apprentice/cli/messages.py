@@ -24,8 +24,10 @@ SINGULAR = {
 }
 """Keywords that take a dict, and the flag that is repeated for each of its entries."""
 CARRIED = {
+    "adversary": "--method-arg",
     "fickle_passenger": "--env-arg",
     "max_rounds": "--method-arg",
+    "passes": "--method-arg",
     "planner": "--method-arg",
     "rounds": "--method-arg",
 }

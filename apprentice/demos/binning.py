@@ -9,7 +9,7 @@ import numpy as np
 from apprentice.arrays import Vector
 from apprentice.labels import Bins
 from apprentice.tables import EMPTY, Column, Table, fold
-from apprentice.wording import listed, parameter
+from apprentice.wording import parameter, quoted
 
 Cuts: TypeAlias = Mapping[str, int | Sequence[float]]
 
@@ -24,7 +24,7 @@ def bins_of(table: Table, state: Sequence[str], cuts: Cuts) -> Bins:
         if fold(name) not in map(fold, state):
             raise ValueError(
                 f"{parameter('bins')} names {name!r}, but the state is made of "
-                f"{listed(list(map(repr, state)))}. Add it, as in "
+                f"{quoted(state)}. Add it, as in "
                 f"{parameter('columns', {'state': [*state, name]})}."
             )
     by_name = {fold(name): cut for name, cut in cuts.items()}

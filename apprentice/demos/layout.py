@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from apprentice.tables import MissingColumns, Table, cells, fold, numerals, read_table
-from apprentice.wording import listed, parameter
+from apprentice.wording import parameter, quoted
 
 Names: TypeAlias = str | int | Sequence[str | int] | None
 Layout: TypeAlias = dict[str, list[str]]
@@ -176,7 +176,7 @@ def _found(table: Table, field: str, layout: Layout) -> list[str]:
     if len(readings) > 1:
         candidates = [found[0] for found in readings]
         raise ValueError(
-            f"In {table.source}, each of the columns {listed(list(map(repr, candidates)))} may "
+            f"In {table.source}, each of the columns {quoted(candidates)} may "
             f"hold the {field!r}. Say which, as in {parameter('columns', {field: candidates[0]})}."
         )
     if field == "next_state" and not readings:

@@ -16,6 +16,7 @@ from apprentice.demos.rows import from_rows
 from apprentice.demos.trajectories import from_trajectories, is_trajectory
 from apprentice.tables import files, is_table
 from apprentice.tables.records import json_values
+from apprentice.wording import parameter
 
 
 def read_demos(
@@ -72,7 +73,10 @@ def _from_items(
         if table := lists.as_columns(items, always=bool(columns or bins)):
             return from_rows(table, columns or {}, bins, source)
     if columns or bins:
-        raise ValueError("`columns` and `bins` are for tables, and records that name their fields.")
+        raise ValueError(
+            f"{parameter('columns')} and {parameter('bins')} are for tables, and records that "
+            "name their fields."
+        )
     demos = from_trajectories(items) if trajectories else lists.from_lists(items)
     return replace(demos, source=source)
 

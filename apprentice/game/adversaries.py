@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from apprentice.arrays import Vector
 from apprentice.regret import AdaHedge, Hedge, ParetoRegret
+from apprentice.wording import parameter
 
 Name = Literal["adahedge", "hedge"]
 
@@ -85,4 +86,6 @@ def check_adversary(name: str, prior: object) -> None:
     if name not in ("adahedge", "hedge"):
         raise ValueError(f"The adversary must be 'adahedge' or 'hedge', not {name!r}.")
     if name == "hedge" and prior is not None:
-        raise ValueError("A prior brings its own adversary. Drop the prior or adversary='hedge'.")
+        raise ValueError(
+            f"A prior brings its own adversary. Drop it, or {parameter('adversary', 'hedge')}."
+        )

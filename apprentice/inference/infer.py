@@ -14,6 +14,7 @@ from apprentice.inference.likelihood import Likelihood, Point
 from apprentice.inference.newton import fit
 from apprentice.inference.uncertainty import uncertainty
 from apprentice.mdp.model import MDP
+from apprentice.mdp.validation import check_model
 from apprentice.named import Named, deviations_of
 
 
@@ -28,10 +29,7 @@ def infer(mdp: MDP, demos: Any, *, prior: Named | None = None) -> Inference:
         demos: anything that `read_demos` takes.
         prior: the standard deviation of a normal prior about 0, for all weights or for each.
     """
-    if not isinstance(mdp, MDP):
-        raise TypeError(
-            f"`infer` needs a model, not {type(mdp).__name__}. Make one with ap.from_gym(env, …)."
-        )
+    check_model(mdp, "`infer`")
     deviations = None if prior is None else deviations_of(prior, mdp.feature_names)
     if not len(recording := read_demos(demos)):
         raise ValueError(f"There are no episodes in {recording.source}. Record at least one.")

@@ -9,6 +9,7 @@ from apprentice.inference.notes import notes
 from apprentice.inference.text import text
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Policy
+from apprentice.mdp.validation import check_model
 from apprentice.solvers.optimal import plan
 from apprentice.stored import Store
 
@@ -34,8 +35,7 @@ class Inference(Findings):
 
     def policy(self, mdp: MDP) -> Policy:
         """What this expert would do in `mdp`, any model with the same features."""
-        if not isinstance(mdp, MDP):
-            raise TypeError(f"`policy` needs a model, not {type(mdp).__name__}.")
+        check_model(mdp, "`policy`")
         if set(mdp.feature_names) != set(self.feature_names):
             raise ValueError(
                 f"The model's features are {list(mdp.feature_names)}, but the weights are for "

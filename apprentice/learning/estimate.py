@@ -9,6 +9,7 @@ from apprentice.demos.reading import read_demos
 from apprentice.estimation.expert import Expert
 from apprentice.learning.experts import Experts
 from apprentice.mdp.model import MDP
+from apprentice.mdp.validation import check_model
 from apprentice.solvers.optimal import plan
 
 
@@ -29,8 +30,7 @@ def estimate(mdp: MDP, demos: Any, *, estimator: str = "model") -> ExpertEstimat
         estimator: "model" removes the episodes' luck and completes those that were cut; "mean" is
             the plain mean of their discounted sums.
     """
-    if not isinstance(mdp, MDP):
-        raise TypeError(f"`estimate` needs a model, not {type(mdp).__name__}.")
+    check_model(mdp, "`estimate`")
     (sample,) = Experts.of(mdp, read_demos(demos), None, None, estimator).samples
     assert sample is not None
     rival = plan(mdp, np.ones(mdp.n_features))  # any will do, since no lead is to be proven

@@ -19,6 +19,7 @@ from apprentice.learning.problem import Method
 from apprentice.learning.restrictions import Restrictions, recorded_counts
 from apprentice.learning.running import method_of
 from apprentice.mdp.model import MDP
+from apprentice.mdp.validation import check_model
 from apprentice.named import Named
 from apprentice.results.result import Result
 from apprentice.solvers.planning import check_tolerance
@@ -69,10 +70,7 @@ def learn(
         deterministic: one action for each state. The search stops at the method's time limit, or
             after 20 seconds, and `upper_bound` is then over deterministic policies.
     """
-    if not isinstance(mdp, MDP):
-        raise TypeError(
-            f"`learn` needs a model, not {type(mdp).__name__}. Make one with ap.from_gym(env, …)."
-        )
+    check_model(mdp, "`learn`")
     check_tolerance(tol)
     solver, restrictions = method_of(method), Restrictions(max_changes, deterministic)
     criterion = Criterion.of(mdp.feature_names, "feature", units=units, floors=floors, rates=rates)

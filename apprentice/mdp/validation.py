@@ -146,3 +146,11 @@ def _without_dead_ends(mdp: MDP) -> MDP:
     allowed = mdp.allowed.copy()
     allowed[stuck, 0] = True
     return dataclasses.replace(mdp, allowed=allowed)
+
+
+def check_model(given: object, needed_by: str) -> None:
+    if not isinstance(given, MDP):
+        raise TypeError(
+            f"{needed_by} needs a model, not {type(given).__name__}. "
+            "Make one with ap.from_gym(env, …)."
+        )

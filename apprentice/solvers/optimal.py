@@ -10,6 +10,7 @@ import numpy as np
 from apprentice.arrays import Matrix
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Member, Randomised
+from apprentice.mdp.validation import check_model
 from apprentice.named import Named
 from apprentice.solvers.bellman import q_table
 from apprentice.solvers.planning import check_tolerance, planner_for
@@ -81,10 +82,7 @@ def q_values(mdp: MDP, weights: Named, *, temperature: float | None = None) -> M
 
 
 def _reward(mdp: MDP, weights: Named, temperature: float | None) -> Matrix:
-    if not isinstance(mdp, MDP):
-        raise TypeError(
-            f"Planning needs a model, not {type(mdp).__name__}. Make one with ap.from_gym(env, …)."
-        )
+    check_model(mdp, "Planning")
     if temperature is not None and not (
         isinstance(temperature, Real) and 0 <= temperature < math.inf
     ):

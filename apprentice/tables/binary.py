@@ -13,7 +13,7 @@ from apprentice.tables import files
 from apprentice.tables.delimited import read_delimited
 from apprentice.tables.request import MissingColumns, Request
 from apprentice.tables.table import Table
-from apprentice.wording import listed
+from apprentice.wording import quoted
 
 
 def parquet(path: Path) -> Any:
@@ -62,7 +62,7 @@ def workbook(path: Path, request: Request) -> Table:
             lacking.append(error)
     if len(found) > 1:
         raise ValueError(
-            f"In {path}, the table may be any of the sheets {listed(list(map(repr, found)))}. "
+            f"In {path}, the table may be any of the sheets {quoted(found)}. "
             "Save the right one in a file of its own."
         )
     if found:

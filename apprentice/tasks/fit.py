@@ -72,7 +72,8 @@ def fit(
     if method == "exact" and (prior is not None or bound is not None or adversary != "adahedge"):
         raise ValueError(
             "A prior, an adversary or a bound needs the method 'hedge'. The method 'exact' falls "
-            "short of the best margin on no objective; to weigh them differently, give units."
+            "short of the best margin on no objective; to weigh them differently, give "
+            f"{parameter('units')}."
         )
     if method == "hedge" and (floors or rates):
         raise ValueError(

@@ -10,7 +10,7 @@ from apprentice.named import LARGEST
 from apprentice.tables import Column, Table, joint, read_table
 from apprentice.tasks.driven import Driven, follow
 from apprentice.tasks.network import Network, refusal
-from apprentice.wording import listed, parameter
+from apprentice.wording import parameter, quoted
 
 USUAL_NAMES = {
     "source": ("source", "u", "from"),
@@ -45,7 +45,7 @@ class Roles:
         found = [name for name in USUAL_NAMES[role] if name in self.table]
         if len(found) > 1:
             raise ValueError(
-                f"{self.table.source} has the columns {listed(list(map(repr, found)))}, and any "
+                f"{self.table.source} has the columns {quoted(found)}, and any "
                 f"could be the {role}. Choose one, as in {parameter('columns', {role: found[0]})}."
             )
         return found[0] if found else None
