@@ -71,7 +71,9 @@ class Kernel:
         def run(share: list[Block]) -> list[Any]:
             return [kernel(*block, *arguments) for block in share]
 
-        mine, *others = (blocks[a:b] for a, b in _split(len(blocks), min(len(blocks), threads())))
+        mine, *others = (
+            blocks[a:b] for a, b in split_evenly(len(blocks), min(len(blocks), threads()))
+        )
         futures = [_pool().submit(run, share) for share in others]
         return run(mine) + [result for future in futures for result in future.result()]
 
@@ -85,7 +87,7 @@ class Kernel:
 def blocks_of(n_states: int) -> list[Block]:
     """Ranges of states. They depend on the size alone, so no answer depends on the threads."""
     count = min(max(n_states // LEAST_BLOCK, 1), MOST_BLOCKS)
-    return _split(n_states, 1 << (count.bit_length() - 1))
+    return split_evenly(n_states, 1 << (count.bit_length() - 1))
 
 
 def threads() -> int:
@@ -111,7 +113,8 @@ def interruptibly(job: Callable[[], Any]) -> Any:
     return future.result()
 
 
-def _split(length: int, parts: int) -> list[Block]:
+def split_evenly(length: int, parts: int) -> list[Block]:
+    """`range(length)` as so many (first, last) ranges."""
     return list(pairwise(length * part // parts for part in range(parts + 1)))
 
 

@@ -89,6 +89,10 @@ class Store:
         """What `put` kept, with every field checked. The `given` fields are taken as they are."""
         return self._get(folder, cls, dict(self.sizes), given)
 
+    def optional(self, folder: str, cls: type[T], **given: Any) -> T | None:
+        """As `get`, or None if `put` was given None."""
+        return self.get(folder, cls, **given) if self.has(folder) else None
+
     def has(self, folder: str) -> bool:
         return bool(self.data.get(folder)) or any(n.startswith(f"{folder}/") for n in self.arrays)
 

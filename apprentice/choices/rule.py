@@ -169,17 +169,14 @@ class Rule:
         store = Store(self.fitted._objectives.data)
         store.put("", self, skip=["fitted", "_training", "_held_out"])
         store.put("", self.fitted, skip=["_objectives"])
-        if self.held_out:
-            store.put("held_out", self.held_out, skip=["_objectives"])
+        store.put("held_out", self.held_out, skip=["_objectives"])
         archive.write(path, KIND, store.data, store.arrays)
 
 
 def read_rule(data: dict[str, Any], arrays: archive.Arrays) -> Rule:
     objectives = Objectives.read(data)
     store = Store(data, dict(arrays), {"objectives": len(objectives)})
-    held_out = None
-    if store.has("held_out"):
-        held_out = store.get("held_out", Performance, _objectives=objectives)
+    held_out = store.optional("held_out", Performance, _objectives=objectives)
     fitted = store.get("", Performance, _objectives=objectives)
     rule = store.get("", Rule, fitted=fitted, _training=None, _held_out=held_out)
     require(rule.weights.any(axis=1).all(), "weights")

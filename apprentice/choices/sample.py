@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from apprentice.arrays import Indices, Matrix, Vector
+from apprentice.arrays import Indices, Matrix, Vector, ranges
 from apprentice.choices import kernels
 from apprentice.choices.layout import Layout
 from apprentice.choices.objectives import Objectives, as_floats, column_names
@@ -87,7 +87,7 @@ class Sample:
     def take(self, situations: Indices) -> "Sample":
         sizes = np.diff(self.offsets)[situations]
         offsets = np.append(0, sizes.cumsum())
-        rows = np.repeat(self.offsets[situations] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        rows = ranges(self.offsets[situations], sizes)
         people = None if self.people is None else self.people[situations]
         options, scores = self.options[rows], self.scores[situations]
         return replace(self, options=options, offsets=offsets, scores=scores, people=people)

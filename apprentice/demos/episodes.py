@@ -7,7 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
-from apprentice.arrays import Indices, Mask, Matrix, Vector
+from apprentice.arrays import Indices, Mask, Matrix, Vector, ranges
 from apprentice.demos.sources import Sources
 from apprentice.labels import Bins, key
 from apprentice.mdp.features import Step
@@ -200,13 +200,6 @@ class Demonstrations:
             where = f"row {self.rows[step]}"
         source = self.source if self.sources is None else self.sources.source(step)
         return f"{source}, {where} (episode {key(self.names[episode])!r})"
-
-
-def ranges(starts: Indices, lengths: Indices) -> Indices:
-    """The ranges [start, start + length), end to end."""
-    ends = lengths.cumsum()
-    found: Indices = np.repeat(starts - (ends - lengths), lengths) + np.arange(lengths.sum())
-    return found
 
 
 def joined(parts: Sequence[Demonstrations]) -> Demonstrations:

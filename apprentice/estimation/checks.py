@@ -6,7 +6,8 @@ from typing import Annotated
 
 import numpy as np
 
-from apprentice.demos.episodes import UNKNOWN, ranges
+from apprentice.arrays import ranges
+from apprentice.demos.episodes import UNKNOWN
 from apprentice.estimation.clone import Clone, magnitudes
 from apprentice.estimation.regrets import Hindsight
 from apprentice.estimation.steps import Steps

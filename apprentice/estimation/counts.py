@@ -13,6 +13,7 @@ from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.labels import Labels, key
 from apprentice.mdp.build import from_arrays
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
+from apprentice.mdp.loops import is_undiscounted
 from apprentice.mdp.model import MDP, Outcomes, PairCounts, Sparse
 from apprentice.mdp.validation import check_size, validated
 from apprentice.solvers.planning import duration, longest, planner_for
@@ -172,7 +173,7 @@ def _least(mdp: MDP, features: Matrix, terminated: Mask) -> Matrix:
     """
     going = features[~terminated].min(axis=0, initial=0)
     ending = features[terminated].min(axis=0, initial=0)
-    if mdp.discount == 1 and mdp.horizon is None:
+    if is_undiscounted(mdp):
         least: Matrix = np.outer(_outlasting(mdp), going) + ending
     else:
         least = np.tile(np.minimum(going, ending), (mdp.n_states, 1))

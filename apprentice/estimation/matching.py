@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from apprentice.arrays import Indices, Mask, Matrix, Vector
-from apprentice.demos.episodes import UNKNOWN, ranges
+from apprentice.arrays import Indices, Mask, Matrix, Vector, ranges
+from apprentice.demos.episodes import UNKNOWN
 from apprentice.estimation.numbering import UNLISTED
 from apprentice.labels import key
 from apprentice.mdp.model import MDP, Outcomes, Sparse

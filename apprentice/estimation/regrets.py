@@ -14,8 +14,8 @@ from typing import Annotated
 import numpy as np
 from scipy import sparse
 
-from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.demos.episodes import UNKNOWN, ranges
+from apprentice.arrays import Indices, Matrix, Vector, ranges
+from apprentice.demos.episodes import UNKNOWN
 from apprentice.estimation.ceilings import Ceilings, Stage
 from apprentice.estimation.clone import magnitudes
 from apprentice.estimation.starts import Starts

@@ -48,8 +48,7 @@ class Inference(Findings):
         """Write one file, which `ap.load` opens."""
         store = Store()
         store.put("", self, skip=["held_out"])
-        if self.held_out:
-            store.put("held_out", self.held_out)
+        store.put("held_out", self.held_out)
         archive.write(path, KIND, store.data, store.arrays)
 
     def __repr__(self) -> str:
@@ -59,5 +58,4 @@ class Inference(Findings):
 def read_inference(data: dict[str, Any], arrays: archive.Arrays) -> Inference:
     sizes = {"features": len(data["feature_names"]), "actions": len(data["action_names"])}
     store = Store(data, dict(arrays), sizes)
-    held_out = store.get("held_out", HeldOut) if store.has("held_out") else None
-    return store.get("", Inference, held_out=held_out)
+    return store.get("", Inference, held_out=store.optional("held_out", HeldOut))

@@ -12,15 +12,16 @@ from apprentice.estimation.clone import magnitudes
 from apprentice.estimation.estimate import Estimate, estimate
 from apprentice.estimation.expert import Expert
 from apprentice.estimation.steps import Steps, locate
+from apprentice.mdp.alignment import first_steps
 from apprentice.mdp.features import weigh
 from apprentice.mdp.model import MDP
-from apprentice.mdp.policies import Deterministic, Member, Mixture, Randomised
+from apprentice.mdp.policies import Mixture
 from apprentice.results.evidence import Evidence, FeatureFacts, Log, ModelFacts, TimeLimit
 from apprentice.solvers.evaluation import occupancy
 
 SAME = 1e-9
 FADED = 1e-3
-"""A time limit where the discount has fallen this low matters only to a very small win."""
+"""Steps at which the discount has fallen this low matter only to a very small win."""
 MATERIAL = 0.05
 """A time limit is material if it could move an advantage by this share of it."""
 
@@ -46,7 +47,7 @@ def gather(
     limit = _time_limit(mdp, policy, samples, features, advantage)
     scored, rival = samples, policy
     if limit and limit.material:
-        within, rival = replace(mdp, horizon=limit.steps), _first(policy, limit.steps)
+        within, rival = replace(mdp, horizon=limit.steps), first_steps(policy, limit.steps)
         scored = [s and Sample.of(within, s.demos, s.estimate.estimator) for s in samples]
     logs = tuple(
         _log(sample, recorded.steps, rival) if sample and recorded else None
@@ -77,7 +78,7 @@ def _time_limit(
     if weight < FADED and not at_stake:
         return None
     whole = occupancy(mdp, policy)
-    within = occupancy(replace(mdp, horizon=steps), _first(policy, steps))
+    within = occupancy(replace(mdp, horizon=steps), first_steps(policy, steps))
     lost = mdp.expectations(whole - within)
     # The expert loses no more than a whole sum, in the episodes that may have lasted so long.
     lasting = max((_lasting(sample.steps, steps) for sample in samples if sample), default=0)
@@ -87,17 +88,6 @@ def _time_limit(
     allowance = np.maximum(lost, 0) + np.where(features.low < 0, doubt, 0)
     share = float(np.clip(1 - within.sum() / whole.sum(), 0, 1))
     return TimeLimit(steps, share, material, mdp.expectations(within), allowance * (not material))
-
-
-def _first(policy: Mixture, steps: int) -> Mixture:
-    """The policy with its horizon, if it has one, cut to `steps`."""
-
-    def cut(member: Member) -> Member:
-        if isinstance(member, Deterministic):
-            return Deterministic(member.choices[:steps], member.states, member.actions)
-        return Randomised(member.probabilities[:steps], member.states, member.actions)
-
-    return Mixture(list(map(cut, policy.members)), policy.weights) if policy.horizon else policy
 
 
 def _lasting(steps: Steps, limit: int) -> float:

@@ -14,6 +14,7 @@ from apprentice.gym.measure import Rollouts, measure, steps_that_count
 from apprentice.gym.old import as_env
 from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, check_count, run_episodes, time_limit
 from apprentice.intervals import standard_errors, student
+from apprentice.learning.evidence import FADED
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 from apprentice.results.evidence import Evidence, Log
 from apprentice.results.result import Result
@@ -22,8 +23,6 @@ from apprentice.wording import counted, listed, parameter
 
 STEPS, LEAST_LENGTH = 10_000_000, 1_000
 """Where nothing else stops them, the episodes share this many steps, with this many at least."""
-FADED = 1e-3
-"""An episode that stops where the discount has fallen this low is as good as whole."""
 UNSEEN = 1.5
 """An event that m episodes all missed may have a chance of 3/m: two standard errors of 1.5/m."""
 SURPRISE = 0.002

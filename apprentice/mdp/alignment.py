@@ -108,3 +108,14 @@ def _checked(mdp: MDP, policy: Member) -> Member:
                 + advice
             )
     return policy
+
+
+def first_steps(policy: Mixture, steps: int | None) -> Mixture:
+    """The policy with its horizon, if it has one, cut to `steps`."""
+
+    def cut(member: Member) -> Member:
+        if isinstance(member, Deterministic):
+            return Deterministic(member.choices[:steps], member.states, member.actions)
+        return Randomised(member.probabilities[:steps], member.states, member.actions)
+
+    return Mixture(list(map(cut, policy.members)), policy.weights) if policy.horizon else policy

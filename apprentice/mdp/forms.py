@@ -9,9 +9,7 @@ from numpy.typing import ArrayLike
 
 from apprentice.labels import Labels, key
 from apprentice.mdp.policies import Deterministic, Member, Policy, Randomised
-
-SUM_TOLERANCE = 1e-5
-"""A row of probabilities may miss 1 by this much, as in single precision."""
+from apprentice.mdp.validation import SUM_TOL
 
 
 class Agent(Protocol):
@@ -50,7 +48,7 @@ def from_table(given: Any, states: Labels, actions: Labels, horizon: int | None)
             f"{len(actions) - 1} for each state. This one has shape {table.shape}."
         )
     sums = table.sum(axis=-1, keepdims=True, dtype=np.float64)
-    sound = (abs(sums[..., 0] - 1) <= SUM_TOLERANCE) & (table >= 0).all(axis=-1)
+    sound = (abs(sums[..., 0] - 1) <= SUM_TOL) & (table >= 0).all(axis=-1)
     if not sound.all():
         place = np.unravel_index(sound.argmin(), sound.shape)
         raise ValueError(

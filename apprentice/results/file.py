@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from apprentice import archive
 from apprentice.estimation.measured import HELD_OUT, ROLLOUTS, Measured
@@ -35,7 +35,6 @@ KIND = "result"
 REACHED = "policy/reached"
 MOST_NAMED = 20_000
 """With up to this many pairs, a file has the words for every state."""
-T = TypeVar("T")
 Parts = tuple[Mixture, Comparison, Details, dict[str, Any]]
 
 
@@ -136,13 +135,13 @@ def read(
     if shape := grid_shape(origin):
         sizes["rows"], sizes["columns"] = blocks(shape)[1]
     comparison = _comparison(store, names)
-    curve = Lazy.of(_optional(store, "change_curve", ChangeCurve))
+    curve = Lazy.of(store.optional("change_curve", ChangeCurve))
     if store.has("source"):
         source = Source.get(store, names, policy, origin)
         details = work_out(source.mdp, policy, comparison, source.steps, curve, source)
     else:
         details = _get_details(store, policy, origin["horizon"], curve)
-    maps = Lazy.of(_optional(store, "maps", Maps) if shape else None)
+    maps = Lazy.of(store.optional("maps", Maps) if shape else None)
     return policy, comparison, replace(details, maps=maps, features=None), origin
 
 
@@ -157,10 +156,10 @@ def _get_details(
     return Details(
         stationary=Lazy.of(stationary),
         reached=Lazy.of(reached),
-        changes=Lazy.of(_optional(store, "changes", Changes)),
+        changes=Lazy.of(store.optional("changes", Changes)),
         change_curve=curve,
         members=Lazy.of(store.get("policy", Members)),
-        departures=Lazy.of(_optional(store, "departures", Departures)),
+        departures=Lazy.of(store.optional("departures", Departures)),
         maps=Lazy.of(None),
         pairs=Lazy.of(list(frontiers)),
         frontier=frontiers.get,
@@ -175,8 +174,8 @@ def _upgrade(store: Store) -> None:
 
 
 def _comparison(store: Store, names: tuple[str, ...]) -> Comparison:
-    run, measured = store.get("", Run), _optional(store, "measured", Measured)
-    logs = tuple(_optional(store, _log_folder(i), Log) for i in range(store.sizes["experts"]))
+    run, measured = store.get("", Run), store.optional("measured", Measured)
+    logs = tuple(store.optional(_log_folder(i), Log) for i in range(store.sizes["experts"]))
     require(run.settings["tol"] is None or 0 < run.settings["tol"] < math.inf, "tol")
     require((run.settings["expert"] == "demonstrations") == any(logs), "expert")
     require(measured is None or measured.source in (HELD_OUT, ROLLOUTS), "measured")
@@ -184,7 +183,7 @@ def _comparison(store: Store, names: tuple[str, ...]) -> Comparison:
         store.get("features", FeatureFacts),
         store.get("model", ModelFacts),
         logs,
-        _optional(store, "limit", TimeLimit),
+        store.optional("limit", TimeLimit),
     )
     return Comparison(names, store.get("", Criterion), run, Lazy.of(evidence), measured)
 
@@ -225,10 +224,6 @@ def _frontiers(store: Store) -> dict[Pair, Frontier]:
         found[x, y] = Frontier(points, float(entry["gap"]), rows)
     require(found or n == 1, "frontiers")
     return found
-
-
-def _optional(store: Store, folder: str, cls: type[T]) -> T | None:
-    return store.get(folder, cls) if store.has(folder) else None
 
 
 def _log_folder(expert: int) -> str:

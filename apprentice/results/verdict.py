@@ -35,7 +35,7 @@ def verdict(c: Comparison) -> Verdict:
     if c.run.settings["expert"] == "none":
         return _without_expert(c)
     if c.basis is Basis.UNTESTED:
-        return _untested(c)
+        return _untested()
     bounds = c.settled(c.at_least).min(axis=0)
     sure, likely = c.worst(c.at_least), c.worst(c.advantages)
     if sure > 0:
@@ -59,7 +59,7 @@ def _without_expert(c: Comparison) -> Verdict:
     return Verdict("none", finding, "give demonstrations, or a target, to compare with")
 
 
-def _untested(c: Comparison) -> Verdict:
+def _untested() -> Verdict:
     finding = (
         "Nothing is claimed yet. The model is estimated, so the figures above are its predictions, "
         "and can be far from the truth."

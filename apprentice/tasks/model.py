@@ -15,9 +15,9 @@ from apprentice.demos.reading import read_demos
 from apprentice.estimation.estimate import estimate
 from apprentice.estimation.regrets import regrets
 from apprentice.estimation.steps import locate
-from apprentice.mdp.alignment import as_mixture
+from apprentice.mdp.alignment import as_mixture, first_steps
 from apprentice.mdp.model import MDP
-from apprentice.mdp.policies import Deterministic, Mixture, Randomised
+from apprentice.mdp.policies import Deterministic, Mixture
 from apprentice.solvers.evaluation import evaluate
 from apprentice.solvers.planning import planner_for
 from apprentice.tasks.ties import lifted, typical_sizes
@@ -76,7 +76,7 @@ class Task:
         """In the model, or in a copy with other starts or a shorter horizon."""
         if fair is None:
             return evaluate(self.mdp, policy)[self.places]
-        return evaluate(fair, _within(as_mixture(self.mdp, policy), fair.horizon))[self.places]
+        return evaluate(fair, first_steps(as_mixture(self.mdp, policy), fair.horizon))[self.places]
 
     @cached_property
     def typical(self) -> Vector:
@@ -151,11 +151,3 @@ class Task:
 @as_situation.register
 def as_task(mdp: MDP, objectives: Objectives) -> Task:
     return Task(mdp, objectives.places_in(mdp.feature_names, "The model has the features"))
-
-
-def _within(policy: Mixture, horizon: int | None) -> Mixture:
-    """The policy, cut to this horizon if it has a longer one."""
-    if policy.horizon in (None, horizon):
-        return policy
-    tables = (member.probabilities[:horizon] for member in policy.members)
-    return Mixture([Randomised(t, policy.states, policy.actions) for t in tables], policy.weights)

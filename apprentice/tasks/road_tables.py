@@ -1,6 +1,6 @@
 """Tables of edges, of nodes and of trips."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ def read_edges(
     key_column, oneway = roles.find("key"), roles.find("oneway")
     with table.faults:
         ends = [table.names(roles.need(role)) for role in ("source", "target")]
-        keys = _cells(table.names(key_column)) if key_column else None
+        keys = table.names(key_column).cells().tolist() if key_column else None
         costs = np.column_stack([_cost(table, name, defaults.get(name)) for name in names])
         both_ways = np.full(len(table), two_way)
         if two_way and oneway:
@@ -136,10 +136,10 @@ def read_trips(
 def _items(table: Table, roles: Roles) -> Sequence[Any]:
     """Each row's node, or its edge."""
     if roles.find("node") or not roles.find("source"):
-        return _cells(table.names(roles.need("node")))
-    parts = [_cells(table.names(roles.need(role))) for role in ("source", "target")]
+        return list(table.names(roles.need("node")).cells())
+    parts = [table.names(roles.need(role)).cells().tolist() for role in ("source", "target")]
     if key_column := roles.find("key"):
-        parts.append(_cells(table.names(key_column, optional=True)))
+        parts.append(table.names(key_column, optional=True).cells().tolist())
     return list(zip(*parts, strict=True))
 
 
@@ -147,11 +147,6 @@ def _runs(groups: Indices, steps: Any) -> Iterator[Indices]:
     """Each group's rows, in order of their steps."""
     order = np.lexsort([steps, groups])
     return iter(np.split(order, np.flatnonzero(np.diff(groups[order])) + 1))
-
-
-def _cells(column: Column) -> list[Hashable]:
-    values = [*column.values, None]
-    return [values[code] for code in column.codes.tolist()]
 
 
 def _cost(table: Table, name: str, default: float | None) -> Any:

@@ -5,13 +5,12 @@ distances to and from a few far nodes bound all others from below, by the triang
 """
 
 import heapq
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.jit import Block, Kernel
+from apprentice.jit import MOST_BLOCKS, Kernel, split_evenly
 from apprentice.mdp.features import weigh
 from apprentice.mdp.model import Sparse
 from apprentice.tasks.network import Network
@@ -19,7 +18,8 @@ from apprentice.tasks.network import Network
 LANDMARKS = 4
 TRIPS_PER_LANDMARK = 8
 """A landmark costs two full searches, so it takes several trips to repay one."""
-LEAST_BLOCK, MOST_BLOCKS = 100, 16
+LEAST_BLOCK = 100
+"""Fewer trips than this are not worth waking a thread for."""
 TILT = 1e-11
 """The most by which a weight is raised, as a share of it, to settle exact ties."""
 
@@ -32,7 +32,7 @@ def cheapest(network: Network, weights: Vector, origins: Indices, destinations: 
     landmarks = min(LANDMARKS, len(origins) // TRIPS_PER_LANDMARK)
     potentials = _potentials(network, lengths, origins[0], landmarks)
     count = int(np.clip(len(origins) // LEAST_BLOCK, 1, MOST_BLOCKS))
-    blocks: list[Block] = list(pairwise(len(origins) * i // count for i in range(count + 1)))
+    blocks = split_evenly(len(origins), count)
     found = _routes.over(
         blocks, network.leaving, network.tails, network.heads, lengths, potentials, origins,
         destinations,

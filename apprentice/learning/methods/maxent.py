@@ -234,7 +234,7 @@ class _Search:
             minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
 
     def _end_round(self) -> None:
-        self.history.append((float((self.row - self.problem.target).min()), math.inf))
+        self.history.append((self.problem.criterion.margin(self.row), math.inf))
         self.problem.progress(len(self.history), *self.history[-1])
         if self.matched or len(self.history) >= self.max_rounds or time.monotonic() > self.deadline:
             raise _Finished
