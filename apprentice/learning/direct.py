@@ -71,4 +71,4 @@ class OccupancyLP:
             self.over = True
             return math.inf
         factoring = operations(self.balance.edges, n) + rows * n**2
-        return STEPS * (factoring + STEP_COST * mdp.transitions.nnz)
+        return float(STEPS * (factoring + STEP_COST * mdp.transitions.nnz))

@@ -148,7 +148,7 @@ class Program:
         The central path ends in the middle of the best face, so any tie shows as a firm switch.
         """
         actions = np.array([member.choices for member in members])
-        taken = self._table(firm * 1.0)[np.arange(self.mdp.n_states), actions] > 0
+        taken = self._table(firm.astype(np.float64))[np.arange(self.mdp.n_states), actions] > 0
         switched = ((actions[1:] != actions[:-1]) & taken[1:] & taken[:-1]).any(axis=1)
         moves = np.diff(rows, axis=0)[switched][:, self.constraints.objectives] / self.scale
         if not len(moves):

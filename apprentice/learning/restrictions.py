@@ -137,7 +137,7 @@ class Practice:
         if isinstance(model, Options):
             return cls(model, np.zeros(model.mdp.n_states, dtype=bool))
         assert counts is not None
-        unknown = ~counts.any(axis=1)
+        unknown = counts.sum(axis=1) == 0
         clone = np.where(unknown[:, None], model.allowed, counts)
         return cls(Options.beside(model, clone / clone.sum(axis=1, keepdims=True)), unknown)
 

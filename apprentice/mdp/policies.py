@@ -249,7 +249,7 @@ class Mixture(Policy):
         merged: dict[bytes, tuple[Deterministic, float]] = {}
         for policy, weight in zip(policies, weights, strict=True):
             if weight > 0:
-                table = hashlib.sha256(np.ascontiguousarray(policy.choices)).digest()
+                table = hashlib.sha256(np.ascontiguousarray(policy.choices).data).digest()
                 merged[table] = policy, weight + merged.get(table, (policy, 0.0))[1]
         members, shares = zip(*sorted(merged.values(), key=lambda pair: -pair[1]), strict=True)
         return cls(members, np.array(shares) / sum(shares))

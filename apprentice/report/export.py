@@ -17,7 +17,8 @@ def write_policy(policy: PolicyLike | Result, path: File, *, mdp: MDP | None = N
     """
     reached = None
     if isinstance(policy, Result):
-        policy, reached = policy.stationary, policy.details.reached()
+        reached = policy.details.reached()
+        policy = policy.stationary
     if mdp is not None:
         policy = as_policy(mdp, policy)
     if not isinstance(policy, Policy):

@@ -124,7 +124,7 @@ def bound_card(bound: float, kind: str, proven: bool) -> Card:
 def terms(criterion: Criterion, names: Sequence[str], others: Sequence[str] = ()) -> list[Html]:
     """What the user asked for, beyond beating one expert on everything."""
     asked = list(others)
-    for i in np.flatnonzero(criterion.floored):
+    for i in np.flatnonzero(criterion.floored).tolist():
         asked.append(f"Keep the advantage on {names[i]} at {signed(criterion.floors[i])} or more.")
     for rate in criterion.rates:
         dearer, cheaper = rate.argmax(), rate.argmin()

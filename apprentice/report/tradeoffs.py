@@ -71,14 +71,14 @@ def draw(result: Result, chosen: Pair, *, ax: "Axes | None", relative: bool = Fa
         note = "one policy is best on both"
         ax.text(0.03, 0.03, note, transform=ax.transAxes, fontsize=9, color=MUTED)
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    for i, set_label in zip(pair, (ax.set_xlabel, ax.set_ylabel), strict=True):
+    for i, axis in zip(pair, (ax.xaxis, ax.yaxis), strict=True):
         name = result.feature_names[i]
         label = shortened(name, 32)
         if relative:
             label = f"advantage on {shortened(name, 24)}"
         elif meaning := canvas.meaning(result, name):
             label += "\n" + textwrap.shorten(meaning, 40, placeholder="…")
-        set_label(label, parse_math=False, fontsize=9)
+        axis.set_label_text(label, parse_math=False, fontsize=9)
     ax.locator_params(nbins=5)
     ax.ticklabel_format(useOffset=False)
     canvas.legend(ax, 4 if gap < VISIBLE else 2)

@@ -3,23 +3,24 @@
 from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
-T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 
-class Lazy(Generic[T]):
+class Lazy(Generic[T_co]):
     """Call it to get `function(*arguments)`. Unlike a closure, it can pass between processes."""
 
-    def __init__(self, function: Callable[..., T], *arguments: Any) -> None:
-        self._job: tuple[Callable[..., T], tuple[Any, ...]] | None = function, arguments
+    def __init__(self, function: Callable[..., T_co], *arguments: Any) -> None:
+        self._value: T_co
+        self._job: tuple[Callable[..., T_co], tuple[Any, ...]] | None = function, arguments
 
     @classmethod
-    def of(cls, value: T) -> Self:
+    def of(cls, value: Any) -> Self:
         """One that is known already."""
         known = cls.__new__(cls)
         known._job, known._value = None, value
         return known
 
-    def __call__(self) -> T:
+    def __call__(self) -> T_co:
         if self._job is not None:
             function, arguments = self._job
             self._value, self._job = function(*arguments), None

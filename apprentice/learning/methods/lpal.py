@@ -66,7 +66,7 @@ def _measured(problem: Problem, occupancy: NDArray[np.float64], multipliers: Vec
     best, ceiling = problem.best_response(weights)
     # The best response acts where the occupancy is nothing, or only circles in a loop.
     unused = never_ending(mdp, occupancy > 0) if is_undiscounted(mdp) else ~occupancy.any(axis=-1)
-    flows = np.where(unused[..., None], best.probabilities, occupancy)
+    flows = np.where(np.asarray(unused)[..., None], best.probabilities, occupancy)
     policy = Randomised(flows / flows.sum(axis=-1, keepdims=True), mdp.states, mdp.actions)
     row, pull = problem.row(policy), float(multipliers @ constraints.slopes)
     margin = problem.criterion.margin(row)
