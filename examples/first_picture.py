@@ -24,13 +24,10 @@ assert result.guarantee(0.95) > 0
 
 figure, (before, after, frontier) = plt.subplots(1, 3, figsize=(11.5, 3.5), layout="constrained")
 figure.get_layout_engine().set(wspace=0.05)
-blank = {"facecolor": "white", "linewidth": 0, "pad": 2.5}
 for who, ax in (("expert", before), ("apprentice", after)):
     goal, safety = getattr(result, who)
     ap.plot.occupancy(result, who, ax=ax).set(xticks=[], yticks=[])
     ax.set_xlabel(f"goal {goal:.2f}, safety {safety:.2f}".replace("-", "−"), fontsize=12)
-    ax.text(0, 0.41, "start", ha="center", va="center", fontsize=7)
-    ax.text(7, 7, "goal", ha="center", va="center", fontsize=8, bbox=blank)
 ap.plot.tradeoff(result, "goal", "safety", ax=frontier)
 frontier.text(0.5, 0.55, "better on both", ha="center", transform=frontier.transAxes)
 

@@ -137,7 +137,7 @@ def _landmarks(ax: "Axes", maps: Maps, side: int) -> None:
     }
     # Where episodes start almost anywhere, marks would only hide the map.
     if maps.start is not None and (maps.start > 0).mean() <= 0.25:
-        marks = {"start": (maps.start > 0, "o", "none", 0.9), **marks}
+        marks = {"start": (maps.start > 0, "o", "none", 0.8), **marks}
     if maps.closed is not None:
         marks["never entered"] = maps.closed, "s", CLOSED, 0.9
     cell = min(MAP_POINTS / max(maps.terminal.shape), 40)
@@ -154,6 +154,7 @@ def _landmarks(ax: "Axes", maps: Maps, side: int) -> None:
             loc="upper left", bbox_to_anchor=(0, 0), borderaxespad=0, borderpad=0.4, ncols=5,
             frameon=False, fontsize=9, handletextpad=0.1, columnspacing=0.8,
         )  # fmt: skip
+        ax.xaxis.labelpad = 20  # so that a label of the user's goes below the key
         for handle in key.legend_handles:
             handle.set_sizes([70])  # type: ignore[union-attr]
 
