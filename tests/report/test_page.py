@@ -59,7 +59,7 @@ def test_names_stay_text(tmp_path):
     result = ap.learn(mdp, target=[0, 0, 0])
     shown = {*names[:2], '_"安全"\\x1b'}
     page = Page(report(result, tmp_path))
-    assert shown <= page.drawn()
+    assert {f"advantage on {name}" for name in shown} <= page.drawn()
     for each, scripts in (page, 2), (Page(result._repr_html_()), 0):  # the page's data and code
         assert [tag for tag, _ in each.tags].count("script") == scripts
         assert all(name in each.text for name in shown)
