@@ -1,8 +1,9 @@
 """A value that is worked out when it is first needed."""
 
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, TypeVar
 
+T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 
@@ -13,10 +14,10 @@ class Lazy(Generic[T_co]):
         self._value: T_co
         self._job: tuple[Callable[..., T_co], tuple[Any, ...]] | None = function, arguments
 
-    @classmethod
-    def of(cls, value: Any) -> Self:
+    @staticmethod
+    def of(value: T) -> "Lazy[T]":
         """One that is known already."""
-        known = cls.__new__(cls)
+        known: Lazy[T] = Lazy.__new__(Lazy)
         known._job, known._value = None, value
         return known
 
