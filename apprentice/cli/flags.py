@@ -15,6 +15,7 @@ from apprentice.tables.files import JSON_LINES, PARQUET, need_pyarrow
 
 TABLES = (".csv", ".tsv", *JSON_LINES, *PARQUET)
 PAGES = (".html", ".htm")
+PICTURES = (".png", ".pdf", ".svg")
 WORDS = {"true": True, "false": False, "none": None, "null": None}
 ENV_HELP = "A Gymnasium id, module:Env-v0 or file.py:Class."
 FUNCTION = "FILE.py:FUNCTION"

@@ -1,6 +1,7 @@
 """`apprentice infer`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,10 +14,8 @@ from apprentice.cli.flags import Pairs, each, option
 from apprentice.cli.model import ModelFlags
 from apprentice.cli.terminal import Answer, progress, typed_arguments
 from apprentice.inference.notes import summary
-from apprentice.report import inference_page
+from apprentice.report import canvas, inference_page
 from apprentice.report.page import write_page
-
-PICTURES = (".png", ".pdf", ".svg")
 
 
 def infer(
@@ -38,7 +37,10 @@ def infer(
     Example: apprentice infer FrozenLake8x8-v1 demos.csv --discount 0.99 --plot fit.png
     """
     flags.check_outputs(
-        [model.file, demos], out=(out, ()), plot=(plot, PICTURES), report=(report, flags.PAGES)
+        [model.file, demos],
+        out=(out, ()),
+        plot=(plot, flags.PICTURES),
+        report=(report, flags.PAGES),
     )
     expert = ExpertFlags(demos=demos, column=column)
     recording = expert.recording()
@@ -46,10 +48,10 @@ def infer(
         mdp = model.build(seed, expert)
         show("Fitting")
         found = ap.infer(mdp, recording, prior=_prior(prior, mdp.feature_names))
-    answer = Answer(str(found), summary(found))
+    answer, size = Answer(str(found), summary(found)), (canvas.WIDTH, canvas.HEIGHT)
     return answer.after_writing(
         (out, found.save),
-        (plot, lambda path: _draw(found, path)),
+        (plot, partial(canvas.write_picture, partial(ap.plot.fitted, found), size)),
         (report, lambda path: write_page(inference_page.page(found, typed_arguments.get()), path)),
     )
 
@@ -59,11 +61,3 @@ def _prior(given: Pairs, names: Sequence[str]) -> dict[str, float] | None:
     given = given or []
     shared = [f"{name}={text}" for text in given if "=" not in text for name in names]
     return flags.by_name(shared + [text for text in given if "=" in text], names, "--prior")
-
-
-def _draw(found: ap.Inference, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(4.8, 3.6), layout="constrained")
-    ap.plot.fitted(found, ax=figure.subplots())
-    figure.savefig(path, dpi=150)

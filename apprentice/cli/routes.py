@@ -1,6 +1,7 @@
 """`apprentice routes fit` and `apprentice routes apply`."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,15 +10,24 @@ import typer
 import apprentice as ap
 from apprentice import archive
 from apprentice.choices.rule import KIND, read_rule
-from apprentice.cli.flags import PAGES, AsJson, Pairs, by_name, check_outputs, each, option, split
+from apprentice.cli.flags import (
+    PAGES,
+    PICTURES,
+    AsJson,
+    Pairs,
+    by_name,
+    check_outputs,
+    each,
+    option,
+    split,
+)
 from apprentice.cli.rules import RuleFlags
 from apprentice.cli.terminal import Answer, command
-from apprentice.tasks.trips import Trips
+from apprentice.report import canvas
 from apprentice.wording import escaped
 
 app = typer.Typer(help="Learn from driven routes, and advise on new trips.", no_args_is_help=True)
 
-PICTURES = ".png", ".svg", ".pdf"
 
 Edges = Annotated[
     Path, typer.Argument(help="A table with a row for each edge: source, target and its costs.")
@@ -70,7 +80,7 @@ def fit(
     rule = replace(fitting.fit(driven), reading=network.keywords())
     return fitting.answer(rule).after_writing(
         (fitting.out, rule.save),
-        (plot, lambda path: _draw(rule, driven, path)),
+        (plot, partial(canvas.write_picture, partial(ap.plot.routes, rule, driven), (7, 7))),
         (fitting.report, lambda path: fitting.write_report(rule, path, driven if nodes else None)),
     )
 
@@ -97,15 +107,6 @@ def apply(
         chance = f"With probability {route.probability:.3g}: " if len(routes) > 1 else ""
         lines += [f"{chance}{costs}", "  " + " > ".join(map(str, route.nodes))]
     return Answer("\n".join(map(escaped, lines)), {"routes": list(map(asdict, routes))})
-
-
-def _draw(rule: ap.Rule, trips: Trips, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7, 7), layout="constrained")
-    ap.plot.routes(rule, trips, ax=figure.subplots())
-    with archive.replacing(path) as scratch:
-        figure.savefig(scratch, dpi=150)
 
 
 for function in (fit, apply):

@@ -1,10 +1,11 @@
 """What all the plots share: colours, axes, and labels that stay text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from apprentice.archive import File, replacing
 from apprentice.arrays import Indices
 from apprentice.results.notes import expert_names
 from apprentice.results.result import Result
@@ -78,3 +79,13 @@ def meaning(result: Result, feature: str) -> str:
 def tightest(result: Result, most: int) -> Indices:
     """The features with the least advantage, in the model's order."""
     return np.sort((result.advantage / result.units).argsort(kind="stable")[:most])
+
+
+def write_picture(draw: Callable[..., "Axes"], size: tuple[float, float], path: File) -> None:
+    """Save a plot in the format that `path` names. pyplot and its backend are never involved."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(size, layout="constrained")
+    draw(ax=figure.subplots())
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=150)

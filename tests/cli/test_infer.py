@@ -1,3 +1,4 @@
+import io
 from pathlib import Path
 
 import gymnasium as gym
@@ -5,6 +6,7 @@ import pytest
 
 import apprentice as ap
 import apprentice_envs
+from apprentice.cli.app import execute
 
 INFER = "infer FrozenLake8x8-v1 demos.csv --discount 0.99"
 
@@ -25,3 +27,14 @@ def test_bad_flags_are_refused(shell):
     assert "--prior is the standard deviation" in shell.error(f"{INFER} --prior 0")
     assert "would overwrite" in shell.error(f"{INFER} --out demos.csv")
     assert ".png" in shell.error(f"{INFER} --plot fit.txt")
+
+
+def test_a_plot_that_fails_leaves_the_old_file(shell, monkeypatch):
+    def fail(figure, path, **_):
+        Path(path).write_text("half a picture")
+        raise OSError("The disk is full.")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", fail)
+    shell.write("fit.png", "the old picture")
+    assert execute(f"{INFER} --plot fit.png".split(), io.StringIO()) == 1
+    assert Path("fit.png").read_text() == "the old picture"
