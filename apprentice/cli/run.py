@@ -29,6 +29,7 @@ def run(
     policy: Annotated[Path, typer.Argument(metavar="POLICY", help="What `learn --out` saved.")],
     env: Annotated[str | None, typer.Option("--env", metavar="ENV", help=flags.ENV_HELP)] = None,
     env_arg: flags.EnvArgs = None,
+    reset_option: flags.ResetOptions = None,
     features: flags.Features = None,
     state: flags.State = None,
     episodes: Episodes = 500,
@@ -48,19 +49,20 @@ def run(
     result = load(policy, state)
     require(result, "--env", env=env, features=features, state=state)
     env, arguments = env_of(result, env, env_arguments(env_arg, max_steps))
+    options = flags.reset_options(reset_option) or result.origin.get("options")
     with progress("Running") as show, closing(make_env(env, arguments)) as made:
-        scores, notes = features_of(result, made, features)
+        scores, notes = features_of(result, made, features, options)
         if gif:
             _check_drawing(made, env)
         rollouts = rolled_out(
-            result, made, episodes, seed, None, scores,
+            result, made, episodes, seed, options, scores,
             lambda done: show(f"Episode {done:,} of {episodes:,}"),
         )  # fmt: skip
         validated = judged(result, made, rollouts)
     validated = replace(validated, origin=result.origin | {"validated_by": typed_arguments.get()})
     discount = result.origin["discount"]
     notes.insert(0, f"Measured in {env}, with discount {discount:g}. Episodes: {episodes:,}.")
-    if env_arg or (made.spec and made.spec.id) != result.origin["env"]:
+    if env_arg or reset_option or (made.spec and made.spec.id) != result.origin["env"]:
         notes.append(
             "The prediction and the expert's values are for the env in which the policy was "
             "learned. If this one differs, the verdict compares two different worlds."
@@ -72,7 +74,9 @@ def run(
 
     def animate(path: Path) -> None:
         with closing(_drawing(env, arguments)) as drawn:
-            write_animation(drawn, result.policy, path, episodes=episodes, seed=seed)
+            write_animation(
+                drawn, result.policy, path, episodes=episodes, seed=seed, options=options
+            )
 
     with progress("Writing"):
         return answer.after_writing(

@@ -12,7 +12,7 @@ from apprentice.cli.collections import installed, ready_features
 from apprentice.cli.flags import FUNCTION, keywords
 from apprentice.cli.names import default_arguments, function
 from apprentice.gym.attributes import feature_function
-from apprentice.gym.stepping import Env, run_episodes
+from apprentice.gym.stepping import Env, Options, run_episodes
 from apprentice.labels import Bins
 from apprentice.learning.validation import on_states
 from apprentice.mdp.features import FeatureFunction, reward_features, tabulate
@@ -65,9 +65,11 @@ def env_of(
     return name, kept | dict(arguments)
 
 
-def features_of(result: ap.Result, env: Env, name: str | None) -> tuple[FeatureFunction, list[str]]:
+def features_of(
+    result: ap.Result, env: Env, name: str | None, options: Options
+) -> tuple[FeatureFunction, list[str]]:
     """The function that gives the result's features, and any note on it."""
-    observe, options = result.policy.states.observe, result.origin.get("options")
+    observe = result.policy.states.observe
 
     given = function(name, "--features") or (None if observe else ready_features(env))
     candidates = [given] if name else [given, None, reward_features]

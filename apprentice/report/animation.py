@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from apprentice.archive import File, replacing
-from apprentice.gym.stepping import Env, run_episodes
+from apprentice.gym.stepping import Env, Options, run_episodes
 
 MOST_FRAMES = 300
 LONGEST_SIDE = 640
@@ -16,7 +16,13 @@ PAUSE = 1000
 
 
 def write_animation(
-    env: Env, policy: Callable[[Any], Any], path: File, *, episodes: int, seed: int
+    env: Env,
+    policy: Callable[[Any], Any],
+    path: File,
+    *,
+    episodes: int,
+    seed: int,
+    options: Options,
 ) -> None:
     """The first episodes, up to `MOST_FRAMES`, in an env made with render_mode="rgb_array"."""
     from PIL import Image
@@ -30,7 +36,8 @@ def write_animation(
         frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
         durations.append(max(1000 / (env.metadata.get("render_fps") or 4), 20))
 
-    for episode in itertools.islice(run_episodes(env, policy, seed=seed, watch=grab), episodes):
+    running = run_episodes(env, policy, seed=seed, options=options, watch=grab)
+    for episode in itertools.islice(running, episodes):
         for _ in itertools.islice(episode, MOST_FRAMES - len(frames)):
             pass
         durations[-1] = PAUSE

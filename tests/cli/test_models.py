@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageSequence
 
 import apprentice as ap
 
@@ -49,6 +50,32 @@ def test_an_old_env_and_reset_options(shell):
     )
     shell.text("record old.py:Hall --policy a.policy --episodes 20 --out a.csv")
     assert len(Path("a.csv").read_text().splitlines()) == 1 + 20
+
+
+DRAWN_HALL = """
+import numpy as np
+from tests.gym.test_other_envs import Hall
+
+class Drawn(Hall):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def render(self):
+        return np.full((2, 2, 3), [100 * self.at, 100 * self.goal, 0])
+"""
+
+
+def test_run_resets_with_the_options(shell):
+    shell.write("hall.py", DRAWN_HALL)
+    shell.text("learn hall.py:Drawn --discount 0.9 --explore 200 --reset-option goal=2 --out a")
+    run = "run a --env hall.py:Drawn --episodes 20 --max-steps 3"
+    assert shell.json(f"{run} --gif a.gif")["features"][0]["measured"] == 1
+    with Image.open("a.gif") as gif:
+        goals = {frame.convert("RGB").getpixel((0, 0))[1] for frame in ImageSequence.Iterator(gif)}
+    assert goals == {200}
+    assert shell.json(f"{run} --reset-option goal=0")["features"][0]["measured"] == 0
 
 
 def test_a_users_text_is_not_taken_for_a_parameter(shell):
