@@ -83,12 +83,15 @@ class Performance:
     def verdict(self) -> Verdict:
         """What these situations show of new ones, and the next step."""
         if self.least is None:
-            text = f"These are the {self.noun}s that it was fitted to, so they prove no win."
-            return Verdict("none", text)
-        outcome, text = verdict(self._objectives, self.advantage, self.least, self.noun)
-        if not self.unseen and outcome != "none":
-            text = f"If the rule was not fitted to these {self.noun}s: {text[0].lower()}{text[1:]}"
-        return Verdict(outcome, text)
+            finding = f"These are the {self.noun}s that it was fitted to, so they prove no win."
+            return Verdict("none", finding, f"test it on {self.noun}s that it has not seen")
+        found = verdict(self._objectives, self.advantage, self.least, self.noun)
+        if self.unseen or found.outcome == "none":
+            return found
+        finding = found.finding[0].lower() + found.finding[1:]
+        return found._replace(
+            finding=f"If the rule was not fitted to these {self.noun}s: {finding}"
+        )
 
     @property
     def columns(self) -> dict[str, list[str]]:

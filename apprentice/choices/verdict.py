@@ -14,7 +14,15 @@ CONFIDENCE = "with about 95% confidence"
 
 class Verdict(NamedTuple):
     outcome: Literal["win", "tie", "open", "loss", "none"]
-    text: str
+    finding: str
+    next_step: str
+    """With no capital and no full stop."""
+
+    @property
+    def text(self) -> str:
+        if self.outcome == "none":
+            return self.finding
+        return f"{self.finding} {self.next_step.capitalize()}."
 
 
 class Goal(NamedTuple):
@@ -29,7 +37,8 @@ class Goal(NamedTuple):
 def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str) -> Verdict:
     """`least` holds lower bounds on the advantages: NaN for a tie, and −∞ for no evidence."""
     if np.isneginf(least).all():
-        return Verdict("none", f"No claim: these {noun}s cannot show how it will do on new ones.")
+        finding = f"No claim: these {noun}s cannot show how it will do on new ones."
+        return Verdict("none", finding, f"record more {noun}s")
     criterion, goals = objectives.criterion, _goals(objectives, advantage, least)
     won = [goal for goal in goals if goal.least > 0]
     level = [goal.subject for goal in goals if np.isnan(goal.least)]
@@ -61,18 +70,16 @@ def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str)
             f"the advantage could be {rounded_down(np.nan_to_num(least[i], neginf=-np.inf), 3):g}."
         )
 
-    def ending(outcome: Literal["win", "tie", "open", "loss"], step: str) -> Verdict:
-        return Verdict(outcome, " ".join([*sentences, step]))
-
+    finding = " ".join(sentences)
     if any(goal.estimate <= 0 for goal in unproven):
-        return ending("loss", "Keep the mentor for now.")
+        return Verdict("loss", finding, "keep the mentor for now")
     if unproven:
-        return ending("open", f"More {noun}s may settle it.")
+        return Verdict("open", finding, f"more {noun}s may settle it")
     if doubted.any():
-        return ending("open", "If a floor must hold, fit with a higher one than you need.")
+        return Verdict("open", finding, "if a floor must hold, fit with a higher one than you need")
     if not won:
-        return ending("tie", "Keep the mentor.")
-    return ending("tie" if level else "win", f"Use it on {noun}s like these.")
+        return Verdict("tie", finding, "keep the mentor")
+    return Verdict("tie" if level else "win", finding, f"use it on {noun}s like these")
 
 
 def _goals(objectives: Objectives, advantage: Vector, least: Vector) -> list[Goal]:

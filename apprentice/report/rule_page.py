@@ -42,21 +42,17 @@ def page(rule: Rule, trips: Trips | None = None, arguments: Sequence[str] = ()) 
 
 def _headline(rule: Rule) -> Headline:
     held, noun = rule.held_out, rule.fitted.noun
-    kind, finding = (held or rule.fitted).verdict
+    kind, finding, step = (held or rule.fitted).verdict
     cards = [Card("Predicted margin", plain(rule.margin), f"on the {noun}s it was fitted to")]
     if held is None or held.least is None:
         sureness = "not at all. Nothing was held out to test it."
-        return Headline(kind, finding, f"test it on {noun}s that it has not seen", sureness, cards)
+        return Headline(kind, finding, step, sureness, cards)
     bound = held._objectives.criterion.worst(np.where(np.isnan(held.least), 0, held.least))
     cards += [
         Card("Measured margin", plain(held.margin), f"on held-out {noun}s"),
         parts.bound_card(bound, kind, proven=False),
     ]
     sureness = f"each {noun} was judged by a rule that was fitted without it."
-    step = f"record more {noun}s"
-    if kind != "none":  # its last sentence says what to do
-        finding, _, step = finding.removesuffix(".").rpartition(". ")
-        finding, step = f"{finding}.", step[0].lower() + step[1:]
     return Headline(kind, finding, step, sureness, cards)
 
 
