@@ -136,7 +136,7 @@ class Labels:
         if isinstance(self.values, range):
             known = isinstance(wanted, int) and wanted in self.values
             return self.values.index(wanted) if known else -1  # type: ignore[arg-type]
-        return self._numbers.get(wanted, -1)
+        return self._index.get(wanted, -1)
 
     def index(self, observation: Any) -> int:
         """The number of a raw observation."""
@@ -168,12 +168,12 @@ class Labels:
         return list(map(key, self)) == list(map(key, other))
 
     @cached_property
-    def _numbers(self) -> dict[Hashable, int]:
-        numbers: dict[Hashable, int] = {}
+    def _index(self) -> dict[Hashable, int]:
+        index: dict[Hashable, int] = {}
         for number, value in enumerate(self.values):
-            if (first := numbers.setdefault(key(value), number)) != number:
+            if (first := index.setdefault(key(value), number)) != number:
                 raise ValueError(
                     f"The {self.kind}s {self[first]!r} and {value!r} cannot be told apart. "
                     f"Give each {self.kind} a value of its own."
                 )
-        return numbers
+        return index

@@ -20,16 +20,16 @@ def summary(rule: Rule) -> dict[str, Any]:
         "method": rule.method,
         "outcome": shown.verdict.outcome,
         "verdict": shown.verdict.text,
-        **_numbers(rule.fitted),
+        **_figures(rule.fitted),
         "upper_bound": rule.upper_bound,
         "prices": prices,
-        "held_out": rule.held_out and _numbers(rule.held_out),
+        "held_out": rule.held_out and _figures(rule.held_out),
         "shortfall": shortfall,
         "notes": [*rule.notes, *shown.caveats],
     }
 
 
-def _numbers(found: Performance) -> dict[str, Any]:
+def _figures(found: Performance) -> dict[str, Any]:
     columns = {key: getattr(found, key) for key in COLUMNS if getattr(found, key) is not None}
     objectives = {
         name: {key: float(column[i]) for key, column in columns.items()}

@@ -55,8 +55,8 @@ class Listing:
         if column not in table:
             raise missing(MissingColumns(table.source, [column], table.header))
         if self.names:
-            numbers = _option_numbers(table, column, self.names, codes)
-            return np.ravel(numbers[:, None] == np.arange(len(self.names)))
+            options = _named_options(table, column, self.names, codes)
+            return np.ravel(options[:, None] == np.arange(len(self.names)))
         named = _named_rows(table, column, self.situation)
         return table.flags(column, optional=True) == 1 if named is None else named
 
@@ -148,20 +148,20 @@ def _spelling(cell: Any) -> str:
     return text if text in NO_CHOICE else fold(text)
 
 
-def _option_numbers(
+def _named_options(
     table: Table, column: str, names: Sequence[str], codes: Mapping[str, Any]
 ) -> Indices:
     """For each row of a wide table, the option that its cell names, or EMPTY."""
-    numbers = {_spelling(codes.get(name, name)): i for i, name in enumerate(names)}
-    if len(numbers) < len(names):
+    places = {_spelling(codes.get(name, name)): i for i, name in enumerate(names)}
+    if len(places) < len(names):
         raise ValueError(f"{parameter('alternatives')} gives two options the same code.")
 
     def number(cell: Any) -> int | None:
         # mlogit calls option 1 "choice1".
         endings = [last for first, last in halves(str(cell)) if fold(first) == fold(column)]
         for spelling in map(_spelling, (cell, *endings)):
-            if spelling in numbers:
-                return numbers[spelling]
+            if spelling in places:
+                return places[spelling]
         if _spelling(cell) in NO_CHOICE:
             return None
         raise ValueError(
@@ -172,7 +172,7 @@ def _option_numbers(
     parsed = table.parsed(column, number, optional=True)
     found: Indices = parsed.spread([value or 0 for value in parsed.values], EMPTY)
     said, last = set(map(_spelling, table.column(column).values)), str(len(names))
-    if not codes and "0" in said - numbers.keys() and last in numbers.keys() - said:
+    if not codes and "0" in said - places.keys() and last in places.keys() - said:
         raise ValueError(
             f"In column {column!r} of {table.source}, 0 may mean no choice, or the first option, "
             f"since {last} never occurs. Give the value that stands for each option, as in "
@@ -193,14 +193,14 @@ def _named_rows(table: Table, column: str, situation: Indices) -> Mask | None:
     if flags and len(said.values) == 1:
         return None
     spellings = list(map(_spelling, said.values))
-    numbers = {spelling: i for i, spelling in enumerate(spellings)}
-    wanted = said.spread([numbers[spelling] for spelling in spellings], EMPTY)
+    codes = {spelling: i for i, spelling in enumerate(spellings)}
+    wanted = said.spread([codes[spelling] for spelling in spellings], EMPTY)
     may_be_none = said.spread([spelling in NO_CHOICE for spelling in spellings], True)[some_row]
     readings: dict[bytes, tuple[str, Mask]] = {}
     misfits: dict[str, Mask] = {}
     for name in table.header:
         own = table.column(name)
-        found = own.spread([numbers.get(_spelling(cell), EMPTY) for cell in own.values], EMPTY)
+        found = own.spread([codes.get(_spelling(cell), EMPTY) for cell in own.values], EMPTY)
         rows = (found == wanted) & (found != EMPTY)
         if rows.any() and fold(name) != fold(column):
             counts = np.bincount(situation, rows)

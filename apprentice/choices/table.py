@@ -98,10 +98,10 @@ def _decided(listing: Listing, picked: Mask, chosen: str, skip: bool) -> Mask:
     if (faulty := (counts > 1) | ((counts == 0) & (not skip))).any():
         own = situation == faulty.argmax()
         if (rows := listing.row[own & picked]).size:
-            numbers = ", ".join(map(str, dict.fromkeys(table.rows[rows[:8]])))
+            shown = ", ".join(map(str, dict.fromkeys(table.rows[rows[:8]])))
             raise ValueError(
                 f"{table.place(int(rows[1]))}: {len(rows)} options of this situation are chosen, "
-                f"in rows {numbers}. Mark exactly one in column {chosen!r}."
+                f"in rows {shown}. Mark exactly one in column {chosen!r}."
             )
         raise ValueError(
             f"{table.place(int(listing.row[own.argmax()]))}: no option of this situation is "

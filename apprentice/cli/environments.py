@@ -12,7 +12,7 @@ from apprentice.cli.messages import explain, line
 from apprentice.cli.names import make_env
 from apprentice.cli.terminal import Answer, bullets, progress, table
 from apprentice.gym.stepping import time_limit
-from apprentice.gym.tables import read_table
+from apprentice.gym.tables import table_model
 from apprentice.wording import escaped
 
 MOST_NAMES = 4
@@ -63,7 +63,7 @@ def check(
     Example: apprentice check Taxi-v4 --env-arg fickle_passenger=true
     """
     with progress("Checking"), closing(make_env(env, flags.keywords(env_arg))) as made:
-        mdp = read_table(made, None, 0.5, None, start and flags.value(start, "--start"))
+        mdp = table_model(made, None, 0.5, None, start and flags.value(start, "--start"))
         verdict = ap.check(
             made, mdp, steps=steps, seed=seed, options=flags.reset_options(reset_option)
         )

@@ -20,7 +20,7 @@ from apprentice.cli.record import MaxSteps, Recording, env_arguments, saved_reco
 from apprentice.cli.terminal import Answer
 from apprentice.gym.attributes import masks_bind
 from apprentice.gym.origin import own_names
-from apprentice.gym.spaces import listed
+from apprentice.gym.spaces import labels_of
 from apprentice.gym.stepping import Env, run_episodes
 from apprentice.labels import Labels, key
 from apprentice.mdp.features import Step
@@ -103,7 +103,7 @@ class Player:
 
     def __init__(self, env: Env, title: str, keys: Keyboard, fps: float | None) -> None:
         self.env, self.title, self.keys = env, title, keys
-        self.actions = named(listed(env.action_space, "action"), own_names(env, "action_names"))
+        self.actions = named(labels_of(env.action_space, "action"), own_names(env, "action_names"))
         self.state_name = own_names(env, "state_names")
         noop = getattr(env.unwrapped, "noop", None)
         self.noop = None if noop is None else self.actions.index(noop)

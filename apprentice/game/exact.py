@@ -67,7 +67,7 @@ class Rounds:
         self.history: list[tuple[float, float]] = []
         self.proof = Bound(goal.slopes, math.inf)
 
-    def play(self, search: Iterator[Bracket]) -> Bracket:
+    def follow(self, search: Iterator[Bracket]) -> Bracket:
         """The search's last bracket, or the one at which a limit is reached."""
         for bracket in search:
             self.proof = min(self.proof, bracket.bounds[-1], key=lambda bound: bound.on(self.goal))
@@ -115,7 +115,7 @@ def leximin(
         return np.where(constraints.is_floor, pool.finest(), pool.tolerances())
 
     rounds = Rounds(goal, max_rounds, deadline, progress)
-    first = rounds.play(_margin(pool, goal, tolerances, opening, shortcut))
+    first = rounds.follow(_margin(pool, goal, tolerances, opening, shortcut))
     notes = [] if first.closed else [_unfinished(rounds)]
     if max_rounds is None:
         rounds.limit = min(rounds.limit, len(rounds.history) + TIE_ROUNDS)
@@ -181,7 +181,7 @@ def _break_ties(pool: Pool[Choice], bracket: Bracket, rounds: Rounds) -> int:
         held = np.where(free & firm, bracket.mix.advantage, bracket.goal.floors)
         free = rising & ~is_floor if (rising & ~is_floor).any() else rising
         goal = Goal(pool.units * free, held)
-        bracket = rounds.play(maximin(pool, goal, lambda: TIE_SLACK * pool.tolerances()))
+        bracket = rounds.follow(maximin(pool, goal, lambda: TIE_SLACK * pool.tolerances()))
     return len(np.unique(pool.constraints.objectives[rising]))
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from apprentice.arrays import Mask
 from apprentice.gym.old import original
-from apprentice.gym.spaces import listed, member
+from apprentice.gym.spaces import labels_of, member
 from apprentice.gym.stepping import Env
 from apprentice.labels import Labels, key
 from apprentice.mdp.features import FeatureFunction, Step, default_names, dense, reward_features
@@ -132,8 +132,8 @@ def feature_function(env: Env, features: Any, states: Labels | None = None) -> F
         return function
     if isinstance(features, str | Mapping):
         raise TypeError(f"`features` must be a function of a step, or an array, not {features!r}.")
-    states = states or listed(env.observation_space, "state")
-    actions = listed(env.unwrapped.action_space, "action")
+    states = states or labels_of(env.observation_space, "state")
+    actions = labels_of(env.unwrapped.action_space, "action")
     table = np.asarray(dense(features) if sparse.issparse(features) else features)
     if table.shape[:-1] not in ((len(states),), (len(states), len(actions))):
         raise ValueError(

@@ -14,7 +14,7 @@ from apprentice.estimation.counts import Counts
 from apprentice.gym.explorer import MAX_STEPS, Explorer
 from apprentice.gym.old import as_env
 from apprentice.gym.stepping import Env, Options, check_count
-from apprentice.gym.tables import matrix_rewards, read_table
+from apprentice.gym.tables import matrix_rewards, table_model
 from apprentice.labels import key
 from apprentice.mdp.features import Step
 from apprentice.mdp.graph import reachable
@@ -75,7 +75,7 @@ def check(
     env = as_env(env)
     check_count("steps", steps, MAX_STEPS)
     if mdp is None:
-        mdp = read_table(env, None, 0.5, None, None)
+        mdp = table_model(env, None, 0.5, None, None)
     if not isinstance(mdp, MDP):
         raise TypeError(f"`mdp` must be a model, not {type(mdp).__name__}.")
     if mdp.estimated:

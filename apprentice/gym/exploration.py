@@ -11,7 +11,7 @@ from apprentice.gym.attributes import feature_function
 from apprentice.gym.explorer import MAX_STEPS, Explorer
 from apprentice.gym.old import as_env
 from apprentice.gym.origin import described
-from apprentice.gym.spaces import listed
+from apprentice.gym.spaces import labels_of
 from apprentice.gym.stepping import Env, Options, check_count, model_horizon
 from apprentice.mdp.model import MDP
 from apprentice.wording import parameter
@@ -45,7 +45,7 @@ def explore(
     horizon = model_horizon(env, discount, horizon)
     if state is not None and not callable(state):
         raise TypeError(f"`state` must be a function of an observation, not {state!r}.")
-    actions, function = listed(env.action_space, "action"), feature_function(env, features)
+    actions, function = labels_of(env.action_space, "action"), feature_function(env, features)
     explorer = Explorer(env, actions, seed, horizon=horizon, options=options, observe=state)
     seen, limit = explorer.counts.states, min(MAX_STATES, MAX_PAIRS // len(actions))
     floats = _has_floats(env.observation_space)
@@ -64,7 +64,7 @@ def explore(
             )
     space = env.observation_space
     if state is None and isinstance(space, spaces.Discrete) and space.n <= limit:
-        seen.update((number, number) for number in listed(space, "state"))  # keep its numbering
+        seen.update((number, number) for number in labels_of(space, "state"))  # keep its numbering
     mdp = pessimistic(
         explorer.counts, function, actions, discount=discount, horizon=horizon, observe=state,
         masks=explorer.masks,

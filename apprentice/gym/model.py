@@ -5,7 +5,7 @@ from typing import Any
 from apprentice.gym.old import as_env
 from apprentice.gym.starts import check_start
 from apprentice.gym.stepping import Env
-from apprentice.gym.tables import read_table
+from apprentice.gym.tables import table_model
 from apprentice.gym.wrappers import check_wrappers
 from apprentice.mdp.model import MDP
 from apprentice.wording import parameter
@@ -41,7 +41,7 @@ def from_gym(
             f"Make the env with {parameter('fickle_passenger', False)}, or estimate it with "
             f"{parameter('explore')}."
         )
-    mdp = read_table(env, features, discount, horizon, start)
+    mdp = table_model(env, features, discount, horizon, start)
     check_wrappers(env, mdp, own_start=start is None)
     if start is None:
         check_start(env, mdp)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from apprentice.gym.attributes import Numbering, start_distribution
-from apprentice.gym.spaces import listed, space_of
+from apprentice.gym.spaces import labels_of, space_of
 from apprentice.gym.stepping import Env
 from apprentice.mdp.build import assembled
 from apprentice.mdp.model import MDP, Outcomes
@@ -19,7 +19,7 @@ def from_moves(
     """`state` and `next_state` are places in `states`, and `action` in the action space."""
     base: Any = env.unwrapped
     space = space_of(moves["states"])
-    states, actions = listed(space, "state"), listed(base.action_space, "action")
+    states, actions = labels_of(space, "state"), labels_of(base.action_space, "action")
     check_size(len(states), len(actions))
     number = np.arange(len(states), dtype=np.int32)
     if isinstance(states.values, range):  # numbered states take the order of their space

@@ -51,7 +51,7 @@ def space_of(values: Sequence[Any]) -> spaces.Space[Any]:
     return spaces.Discrete(len(values), start=min(values)) if is_run(values) else Finite(values)
 
 
-def listed(space: spaces.Space[Any], kind: str) -> Labels:
+def labels_of(space: spaces.Space[Any], kind: str) -> Labels:
     """Every value of a space, with the last coordinate changing fastest."""
     return Labels(_values(space, kind), kind)
 

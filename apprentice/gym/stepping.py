@@ -14,9 +14,9 @@ import numpy as np
 from apprentice.arrays import Seed
 from apprentice.demos.episodes import Demonstrations
 from apprentice.gym.old import as_env
-from apprentice.gym.spaces import listed
+from apprentice.gym.spaces import labels_of
 from apprentice.mdp.features import Step
-from apprentice.mdp.forms import PolicyLike, as_function, from_table
+from apprentice.mdp.forms import PolicyLike, as_function, table_policy
 from apprentice.mdp.policies import Policy
 from apprentice.mdp.validation import check_timing
 from apprentice.wording import parameter
@@ -147,7 +147,9 @@ def _on_spaces(env: Env, table: Any) -> Policy:
             "number its observations. For a table, pass ap.as_policy(mdp, table)."
         )
     horizon = len(table) if np.ndim(table) == 3 else None
-    return from_table(table, listed(space, "state"), listed(env.action_space, "action"), horizon)
+    return table_policy(
+        table, labels_of(space, "state"), labels_of(env.action_space, "action"), horizon
+    )
 
 
 def layers(env: Env) -> list[Env]:

@@ -19,7 +19,7 @@ from apprentice.gym.attributes import (
 from apprentice.gym.moves import from_moves
 from apprentice.gym.old import original
 from apprentice.gym.origin import described
-from apprentice.gym.spaces import listed
+from apprentice.gym.spaces import labels_of
 from apprentice.gym.stepping import Env, model_horizon
 from apprentice.labels import Labels
 from apprentice.mdp.build import Outcome, from_arrays, from_outcomes
@@ -32,7 +32,7 @@ MAX_OUTCOMES = 5_000_000
 """The most outcomes that are read one at a time, from `P` or for a feature function."""
 
 
-def read_table(env: Env, features: Any, discount: float, horizon: int | None, start: Any) -> MDP:
+def table_model(env: Env, features: Any, discount: float, horizon: int | None, start: Any) -> MDP:
     base: Any = env.unwrapped
     horizon = model_horizon(env, discount, horizon)
     if features is None and (moves := getattr(base, "_table_of_moves", lambda: None)()):
@@ -59,9 +59,9 @@ def matrix_rewards(base: Any, state: Any, action: Any, next_state: Any) -> Vecto
 
 def _from_lists(env: Env, features: Any, start: Any, **timing: Any) -> MDP:
     base: Any = env.unwrapped
-    space, actions = base.observation_space, listed(base.action_space, "action")
+    space, actions = base.observation_space, labels_of(base.action_space, "action")
     if isinstance(space, spaces.Discrete) or not isinstance(base.P, Mapping):
-        states = listed(space, "state")
+        states = labels_of(space, "state")
     else:  # A space can be far larger than its table.
         states = Labels([spelled(space, state, "state") for state in base.P], "state")
     check_size(len(states), len(actions))
@@ -102,12 +102,12 @@ def _from_lists(env: Env, features: Any, start: Any, **timing: Any) -> MDP:
 
 def _from_matrix(env: Env, features: Any, start: Any, **timing: Any) -> MDP:
     base: Any = env.unwrapped
-    space, actions = env.observation_space, listed(base.action_space, "action")
+    space, actions = env.observation_space, labels_of(base.action_space, "action")
     if hasattr(base, "observation_matrix") and not isinstance(space, spaces.Discrete):
         states = Labels(list(base.observation_matrix), "state")
     else:
         space = getattr(base, "state_space", base.observation_space)
-        states = listed(space, "state")
+        states = labels_of(space, "state")
     _check_shapes(base, len(states), len(actions))
     table, names = own_features(env, features)
     if table is None and not hasattr(base, "reward_matrix"):

@@ -81,5 +81,5 @@ def ratio_interval(pair: Vector, covariance: Matrix, errors: float) -> tuple[flo
     (c, b), (_, a) = np.outer(pair, pair) - errors**2 * covariance
     if not a > 0:
         return -math.inf, math.inf
-    reach = math.sqrt(max(b * b - a * c, 0))
-    return float((b - reach) / a), float((b + reach) / a)
+    half = math.sqrt(max(b * b - a * c, 0))
+    return float((b - half) / a), float((b + half) / a)

@@ -61,7 +61,9 @@ class Frontiers:
             if _transitions(self.mdp) > HUGE:
                 plans = HUGE_PLANS
             size = search.size[search.pair]
-            self.found[pair] = frontier(search.best, search.pair, size, search.noise, plans)
+            self.found[pair] = dichotomic_search(
+                search.best, search.pair, size, search.noise, plans
+            )
         return self.found[pair]
 
 
@@ -110,7 +112,7 @@ class _Search:
         return found.x @ rows, priced
 
 
-def frontier(
+def dichotomic_search(
     best: Callable[[Vector], Vector], pair: list[int], size: Vector, noise: Vector, plans: int
 ) -> Frontier:
     """Plan for the normal of the chord with the most room beyond it, at most `plans` times.

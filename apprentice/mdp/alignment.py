@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from apprentice.mdp.forms import PolicyLike, as_function, from_table
+from apprentice.mdp.forms import PolicyLike, as_function, table_policy
 from apprentice.mdp.graph import reachable
 from apprentice.mdp.loops import is_undiscounted
 from apprentice.mdp.model import MDP
@@ -42,7 +42,7 @@ def _as_member(mdp: MDP, policy: PolicyLike) -> Member:
         return policy
     if (function := as_function(policy)) is not None:
         return _tabulated(mdp, function)
-    return from_table(policy, mdp.states, mdp.actions, mdp.horizon)
+    return table_policy(policy, mdp.states, mdp.actions, mdp.horizon)
 
 
 def _tabulated(mdp: MDP, function: Callable[[Any], Any]) -> Deterministic:

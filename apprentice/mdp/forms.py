@@ -32,7 +32,7 @@ def as_function(policy: Any) -> Callable[[Any], Any] | None:
     return policy if callable(policy) else None
 
 
-def from_table(given: Any, states: Labels, actions: Labels, horizon: int | None) -> Member:
+def table_policy(given: Any, states: Labels, actions: Labels, horizon: int | None) -> Member:
     """From (S, A) or (H, S, A) probabilities, or from an action's number for each state."""
     table, shape = np.asarray(given), (len(states), len(actions))
     if table.dtype.kind not in "biuf":

@@ -27,9 +27,9 @@ def members(result: Result, *, ax: "Axes | None" = None) -> "Axes":
 
     canvas.check_result(result)
     found, weights = result.details.members(), result.policy.weights
-    numbers, expectations = found.shown, found.expectations
+    places, expectations = found.shown, found.expectations
     columns, shown = canvas.tightest(result, MOST_COLUMNS), len(expectations)
-    names = [f"member {i}: {_share(weights[i])}" for i in numbers]
+    names = [f"member {i}: {_share(weights[i])}" for i in places]
     if len(weights) > 1:
         expectations = np.vstack([expectations, result.apprentice])
         names.append(f"mixture of {len(weights):,}")

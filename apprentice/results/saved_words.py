@@ -11,22 +11,22 @@ Entry = tuple[int, int | None, str]
 """A label's number, the number of the state in which it has these words if any, and the words."""
 
 
-def words_of(labels: Labels, numbers: Iterable[int]) -> list[Entry]:
+def words_of(labels: Labels, chosen: Iterable[int]) -> list[Entry]:
     """Those that have any, whatever the state."""
     if labels.namer is None:
         return []
-    named = ((n, None, labels.namer(labels[n], None)) for n in numbers if n != labels.default)
+    named = ((n, None, labels.namer(labels[n], None)) for n in chosen if n != labels.default)
     return [(number, state, words) for number, state, words in named if words]
 
 
-def words_in_states(actions: Labels, states: Labels, numbers: Iterable[int]) -> list[Entry]:
+def words_in_states(actions: Labels, states: Labels, chosen: Iterable[int]) -> list[Entry]:
     """The actions whose words in one of these states are not their usual ones."""
     if actions.namer is None:
         return []
     usual = [actions.name(action) for action in range(len(actions))]
     return [
         (action, state, words)
-        for state in numbers
+        for state in chosen
         if state != states.default
         for action in range(len(actions))
         if (words := actions.name(action, states[state])) != usual[action]

@@ -30,7 +30,7 @@ def follow(network: Network, route: Any, place: Place) -> Driven:
     items = list(route)
     keys: list[Any] = [None] * len(items)
     if items and network.number(items[0]) < 0 and all(map(_is_edge, items)):
-        tails, heads = (_numbers(network, [item[end] for item in items], place) for end in (0, 1))
+        tails, heads = (_numbered(network, [item[end] for item in items], place) for end in (0, 1))
         keys = [item[2] if len(item) == 3 else None for item in items]
         position = np.arange(len(items))
         if (gaps := np.flatnonzero(heads[:-1] != tails[1:])).size:
@@ -39,7 +39,7 @@ def follow(network: Network, route: Any, place: Place) -> Driven:
                 f"but the one before ended at {network.nodes[heads[gaps[0]]]!r}. Is one missing?"
             )
     else:
-        nodes = _numbers(network, items, place)
+        nodes = _numbered(network, items, place)
         position = np.flatnonzero(np.diff(nodes)) + 1  # a log repeats a node while the car waits
         tails, heads = nodes[position - 1], nodes[position]
     if not len(tails):
@@ -67,12 +67,12 @@ def _is_edge(item: Any) -> bool:
     return isinstance(item, tuple | list | np.ndarray) and len(item) in (2, 3)
 
 
-def _numbers(network: Network, nodes: list[Any], place: Place) -> Indices:
-    numbers = np.array([network.number(node) for node in nodes], dtype=np.int64)
-    if (numbers < 0).any():
-        first = int(numbers.argmin())
+def _numbered(network: Network, nodes: list[Any], place: Place) -> Indices:
+    found = np.array([network.number(node) for node in nodes], dtype=np.int64)
+    if (found < 0).any():
+        first = int(found.argmin())
         raise ValueError(f"{place(first)}: {network.unknown(nodes[first])}")
-    return numbers
+    return found
 
 
 def _no_edge(network: Network, tail: int, head: int) -> str:

@@ -16,7 +16,7 @@ from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.reading import read_demos
 from apprentice.mdp.model import MDP
 from apprentice.tables import is_table
-from apprentice.tasks.model import Mentor, Task, as_task
+from apprentice.tasks.task import Mentor, Task, as_task
 from apprentice.wording import counted, parameter
 
 Source = Callable[[], Any]

@@ -69,9 +69,9 @@ class Network:
     def number(self, node: Any) -> int:
         """A node's number, or −1. In a file or on the command line, 7 and "7" look the same."""
         wanted = key(node)
-        if (number := self._numbers.get(wanted)) is not None:
+        if (number := self._index.get(wanted)) is not None:
             return number
-        return self._numbers.get(key(label(node)) if isinstance(node, str) else str(wanted), -1)
+        return self._index.get(key(label(node)) if isinstance(node, str) else str(wanted), -1)
 
     def unknown(self, node: Any) -> str:
         some = ", ".join(map(repr, self.nodes[:3]))
@@ -92,19 +92,19 @@ class Network:
         return self.tails * len(self.nodes) + self.heads
 
     @cached_property
-    def _numbers(self) -> dict[Hashable, int]:
+    def _index(self) -> dict[Hashable, int]:
         return {key(node): number for number, node in enumerate(self.nodes)}
 
 
 def from_graph(graph: Any, names: tuple[str, ...], defaults: Mapping[str, float]) -> Network:
     """Any networkx graph, known by its methods."""
     nodes = list(graph)
-    numbers = {node: number for number, node in enumerate(nodes)}
+    index = {node: number for number, node in enumerate(nodes)}
     multiple = graph.is_multigraph()
     edges = list(graph.edges(data=True, keys=True) if multiple else graph.edges(data=True))
     if not edges:
         raise ValueError("The graph has no edges.")
-    tails, heads = (np.array([numbers[edge[end]] for edge in edges]) for end in (0, 1))
+    tails, heads = (np.array([index[edge[end]] for edge in edges]) for end in (0, 1))
     costs = np.column_stack([_attribute(edges, name, defaults.get(name)) for name in names])
     keys = [edge[2] for edge in edges] if multiple else None
     both_ways = np.arange(0 if graph.is_directed() else len(edges))

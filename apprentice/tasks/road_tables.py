@@ -95,9 +95,9 @@ def read_positions(source: Any, network: Network, columns: Mapping[str, str]) ->
     with table.faults:
         nodes = table.names(roles.need("node"))
         given = np.column_stack([table.numbers(roles.need(axis)) for axis in "xy"])
-    numbers = nodes.spread([network.number(node) for node in nodes.values], -1)
+    places = nodes.spread([network.number(node) for node in nodes.values], -1)
     positions = np.full((len(network.nodes), 2), np.nan)
-    positions[numbers[numbers >= 0]] = given[numbers >= 0]
+    positions[places[places >= 0]] = given[places >= 0]
     if (missing := np.isnan(positions[:, 0])).any():
         raise ValueError(
             f"{table.source} has no row for the node {network.nodes[missing.argmax()]!r}. Add one."

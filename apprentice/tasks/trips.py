@@ -109,10 +109,10 @@ class Trip:
             raise ValueError(f"No route makes {self}. Check the edges' directions.")
         return tuple(route.indices.tolist())
 
-    def _route(self, numbers: Sequence[int], probability: float) -> Route:
+    def _route(self, taken: Sequence[int], probability: float) -> Route:
         network = self.router.network
-        edges = [network.edge(number) for number in numbers]
-        totals = network.costs[list(numbers)].sum(axis=0).tolist()
+        edges = [network.edge(number) for number in taken]
+        totals = network.costs[list(taken)].sum(axis=0).tolist()
         nodes = [network.nodes[self.origin], *(edge[1] for edge in edges)]
         return Route(nodes, edges, dict(zip(network.names, totals, strict=True)), probability)
 

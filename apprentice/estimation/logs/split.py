@@ -91,13 +91,13 @@ def whole(log: Experience, experts: Sequence[Experience | None]) -> Part:
         if shown is None or shown is log:
             numbered.append(shown)
             continue
-        numbers = _find(shown, pooled)
-        new = numbers < 0
-        numbers[new] = count + np.arange(new.sum())
-        numbered.append(replace(shown, episode=numbers[shown.episode]))
+        episodes = _find(shown, pooled)
+        new = episodes < 0
+        episodes[new] = count + np.arange(new.sum())
+        numbered.append(replace(shown, episode=episodes[shown.episode]))
         count += int(new.sum())
         if not np.isnan(shown.features).any():
-            added = replace(shown, episode=numbers[shown.episode])[new[shown.episode]]
+            added = replace(shown, episode=episodes[shown.episode])[new[shown.episode]]
             pooled = Experience.chained([pooled, added])
     limits = np.array(
         [pooled.features.min(axis=0, initial=0), pooled.features.max(axis=0, initial=0)]
@@ -118,9 +118,9 @@ def _find(shown: Experience, log: Experience) -> Indices:
         surprise = -np.log(log.clone.ravel()[log.pair] * _chances(log))
         rare = np.add.reduceat(surprise, np.append(0, log.last[:-1] + 1)) > np.log(10 * len(ours))
         here, there = here[rare[there]], there[rare[there]]
-    numbers = np.full(len(ours), -1)
-    numbers[here] = log.episode[log.last[there]]
-    return numbers
+    episodes = np.full(len(ours), -1)
+    episodes[here] = log.episode[log.last[there]]
+    return episodes
 
 
 def _chances(log: Experience) -> Vector:
