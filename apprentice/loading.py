@@ -15,7 +15,9 @@ from apprentice.wording import parameter
 def load(path: archive.File, *, state: Callable[[Any], Any] | None = None) -> Any:
     """The object whose `save` wrote this file. Loading runs no code from the file.
 
-    If the result's model was built with a `state` function, its policies need that function again.
+    Args:
+        path: a saved result, rule, inference or learner.
+        state: if the result's model was built with a state function, that function again.
     """
     if state is not None and not callable(state):
         raise TypeError(

@@ -128,7 +128,7 @@ class OnlineLearner:
         return f"<OnlineLearner after {self.rounds:,} rounds, with advantage {totals}>"
 
     def save(self, path: archive.File) -> None:
-        """Write a file from which `ap.load` resumes it bit for bit.
+        """Write a file at `path`, from which `ap.load` resumes it bit for bit.
 
         Between `choose` and `observe`, a matrix is saved too. For a model or a trip, call `choose`
         again after loading: it gives the same answer.

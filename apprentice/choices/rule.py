@@ -165,7 +165,7 @@ class Rule:
         return sample.decide(self.weights, self.shares)
 
     def save(self, path: archive.File) -> None:
-        """Write a file for `ap.load`. It has the held-out evidence, but not the training data."""
+        """Write to `path`, for `ap.load`, with the held-out evidence but no training data."""
         store = Store(self.fitted._objectives.data)
         store.put("", self, skip=["fitted", "_training", "_held_out"])
         store.put("", self.fitted, skip=["_objectives"])

@@ -10,10 +10,13 @@ from apprentice.tables import EMPTY, Column, write_table
 
 
 def write_demos(demos: Any, path: File) -> None:
-    """Save a row for each step, as .csv, .tsv, .jsonl or .parquet. What is unknown is left empty.
+    """Save a row for each step. What is unknown is left empty.
 
-    The columns are episode, state, action, reward, next_state and terminated. `demos` is anything
-    that `read_demos` takes.
+    The columns are episode, state, action, reward, next_state and terminated.
+
+    Args:
+        demos: anything that `read_demos` takes.
+        path: a .csv, .tsv, .jsonl or .parquet file.
     """
     demos = read_demos(demos)
     if not len(demos):

@@ -1,4 +1,4 @@
-"""The paper's one loop.
+"""The one loop of Agarwal et al. (2014), "Robust Multi-objective Learning with Mentor Feedback".
 
 Algorithm 2 plays a round for each example, and Algorithm 1 does so with a score of 0. Algorithm 3
 waits between the two halves of a round. MWAL repeats the mean score.

@@ -33,12 +33,20 @@ def explore(
     state: Callable[[Any], Any] | None = None,
     options: Options = None,
 ) -> MDP:
-    """A model estimated from `steps` steps in `env`, which go to the pairs tried least.
+    """A model estimated from steps in the env, which go to the pairs tried least.
 
-    `state` maps an observation to one of finitely many states, which `features` then sees.
-    Policies take raw observations all the same. A pair never tried is as bad as can be on every
-    feature, and is marked in `mdp.untried`. Without `features`: the env's own, else its reward.
-    `options` are passed to every `env.reset`.
+    A pair never tried is as bad as can be on every feature, and is marked in `mdp.untried`.
+
+    Args:
+        env: any env with finitely many actions.
+        features: a function of a `Step`. By default the env's own, or else its reward.
+        discount: from 0 to 1.
+        horizon: the number of steps to plan for, if it is limited.
+        steps: how many to take.
+        seed: for the env and the choice of actions.
+        state: maps an observation to one of finitely many states, which `features` then sees.
+            Policies take raw observations all the same.
+        options: passed to every `env.reset`.
     """
     env = as_env(env)
     check_count("steps", steps, MAX_STEPS)

@@ -45,7 +45,7 @@ class Inference(Findings):
         return plan(mdp, weights, temperature=1)
 
     def save(self, path: archive.File) -> None:
-        """Write one file, which `ap.load` opens."""
+        """Write one file at `path`, which `ap.load` opens."""
         store = Store()
         store.put("", self, skip=["held_out"])
         store.put("held_out", self.held_out)

@@ -52,14 +52,14 @@ class Problem:
         return self.matrix.best_response(self.mdp.per_feature(weights, "weights"))
 
     def row(self, policy: PolicyLike) -> Vector:
-        """The feature expectations of a policy in any form, divided by the units."""
+        """The feature expectations of a `policy` in any form, divided by the units."""
         mixture = as_mixture(self.mdp, policy)
         rows = [self.matrix.evaluator.expectations(member) for member in mixture.members]
         row: Vector = np.einsum("j,ji->i", mixture.weights, rows) / self.units
         return row
 
     def mix(self, policies: Sequence[PolicyLike], shares: ArrayLike | None = None) -> Mixture:
-        """The policy that follows one of these for a whole episode, by default any as likely."""
+        """Follows one of the `policies` for a whole episode, drawn by `shares` or evenly."""
         chances = np.ones(len(policies)) if shares is None else np.asarray(shares, np.float64)
         if chances.shape != (len(policies),) or any(chances < 0) or not 0 < sum(chances) < np.inf:
             raise ValueError(
@@ -77,20 +77,25 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A method's answer. `learn` finds what is left out, and checks what is given."""
+    """A method's answer. `learn` finds what is left out, and checks what is given.
+
+    Args:
+        policy: in any form that `as_policy` takes.
+        weights: on the features, as the method ends with them.
+        row: the policy's row, if the method has it already.
+        upper: a proven bound on the best margin, if the method has one.
+        history: after each round, the margin so far and the upper bound so far, or ∞ for none.
+        converged: whether the method finished.
+        notes: sentences for the user, such as why the method stopped short.
+    """
 
     policy: PolicyLike
     weights: Vector | None = None
-    """The weights on the features that the method ends with."""
     row: Vector | None = None
-    """The policy's row, if the method has it already."""
     upper: float | None = None
-    """A proven bound on the best margin, if the method has one."""
     history: Matrix = field(default_factory=lambda: np.empty((0, 2)))
-    """After each round, the margin so far and the upper bound so far (∞ if there is none)."""
     converged: bool = True
     notes: tuple[str, ...] = ()
-    """Sentences for the user, such as why the method stopped short."""
     shortfall: Vector | None = None
     """The most by which the advantage on each feature can fall below the game's value, planner
     error included. It alone is in the features' own units: advantage ≥ value · units − shortfall.

@@ -21,7 +21,12 @@ class Adversary(Protocol):
 
 
 class Hedge:
-    """Weights qᵢ ∝ exp(−rate · Lᵢ), where Lᵢ is expert i's total loss."""
+    """Weights qᵢ ∝ exp(−rate · Lᵢ), where Lᵢ is expert i's total loss (Freund and Schapire 1997).
+
+    Args:
+        experts: how many there are.
+        rate: how sharply the weights follow the losses.
+    """
 
     def __init__(self, experts: int, rate: float) -> None:
         if not 0 <= rate < math.inf:
@@ -31,7 +36,13 @@ class Hedge:
 
     @classmethod
     def tuned(cls, experts: int, horizon: int, bound: float = 1.0) -> "Hedge":
-        """Theorem 3's Hedge: regret ≤ b(2√(2T ln n) + 2 ln n) for losses in [−b, b]."""
+        """Theorem 3's Hedge: regret ≤ b(2√(2T ln n) + 2 ln n) for losses in [−b, b].
+
+        Args:
+            experts: n, how many there are.
+            horizon: T, the number of rounds.
+            bound: b, the greatest size of a loss.
+        """
         if horizon < 1 or not bound > 0:
             raise ValueError(f"The horizon ({horizon}) and the bound ({bound}) must be positive.")
         return cls(experts, math.log1p(math.sqrt(2 * math.log(experts) / horizon)) / (2 * bound))
@@ -41,13 +52,17 @@ class Hedge:
         return _softmin(self.total, self.rate)[0]
 
     def update(self, loss: ArrayLike) -> None:
+        """End the round, in which expert i lost `loss[i]`."""
         self.total = self.total + as_loss(loss, len(self.total))
 
 
 class AdaHedge:
-    """Hedge at the rate ln n / Δ, where Δ is the mixability gap so far.
+    """Hedge at the rate ln n / Δ, where Δ is the mixability gap so far (de Rooij et al. 2014).
 
     It needs neither the horizon nor the losses' range.
+
+    Args:
+        experts: n, how many there are.
     """
 
     def __init__(self, experts: int) -> None:
@@ -63,6 +78,7 @@ class AdaHedge:
         return _softmin(self.total, self.rate)[0]
 
     def update(self, loss: ArrayLike) -> None:
+        """End the round, in which expert i lost `loss[i]`."""
         loss = as_loss(loss, len(self.total))
         weights, before = _softmin(self.total, self.rate)
         self.total = self.total + loss

@@ -21,7 +21,11 @@ _LEAST_REGRET = 1e-300
 
 
 def frontier(horizon: int) -> Matrix:
-    """The T + 1 vertices ⟨f_T(i), f_T(T − i)⟩, from ⟨0, T⟩, with f_T(i) = 2 Σ_{j<i} P(B_T ≤ j)."""
+    """The T + 1 vertices ⟨f_T(i), f_T(T − i)⟩, from ⟨0, T⟩, with f_T(i) = 2 Σ_{j<i} P(B_T ≤ j).
+
+    Args:
+        horizon: T, the number of rounds.
+    """
     horizon = _as_horizon(horizon)
     half = horizon // 2
     # By Hoeffding's inequality, the terms before this one are below exp(−800).
@@ -35,12 +39,21 @@ def frontier(horizon: int) -> Matrix:
 
 
 def realisable(horizon: int, tradeoff: ArrayLike) -> bool:
-    """Whether some strategy keeps its regrets within ⟨r₀, r₁⟩, give or take one part in 10⁹."""
+    """Whether some strategy keeps its regrets within ⟨r₀, r₁⟩, give or take one part in 10⁹.
+
+    Args:
+        horizon: T, the number of rounds.
+        tradeoff: ⟨r₀, r₁⟩, the regrets allowed to the two experts.
+    """
     return _on_or_above(frontier(horizon), _as_tradeoff(tradeoff))
 
 
 def asymptotic_frontier(u: ArrayLike) -> Matrix:
-    """⟨f(u), f(−u)⟩ with f(u) = u Φ(u) + φ(u): the frontier over √T, at tilt u √T, as T → ∞."""
+    """⟨f(u), f(−u)⟩ with f(u) = u Φ(u) + φ(u): the frontier over √T, at tilt u √T, as T → ∞.
+
+    Args:
+        u: the tilt (r₀ − r₁)/√T, as a number or an array.
+    """
     u = _as_finite(u)
     z = np.minimum(np.abs(u), 40)  # The tail has underflowed by here.
     # f(−z), with φ factored out, since its two terms all but cancel.
@@ -49,7 +62,11 @@ def asymptotic_frontier(u: ArrayLike) -> Matrix:
 
 
 def asymptotic_strategy(u: ArrayLike) -> Vector:
-    """p(u) = Φ(u): the limit of the optimal weight on expert 1, at tilt u √T."""
+    """p(u) = Φ(u): the limit of the optimal weight on expert 1, at tilt u √T.
+
+    Args:
+        u: the tilt (r₀ − r₁)/√T, as a number or an array.
+    """
     weight: Vector = ndtr(_as_finite(u))
     return weight
 

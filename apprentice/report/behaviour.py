@@ -22,6 +22,10 @@ def members(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     """The advantages of the mixture's likeliest members, on the features with the least to spare.
 
     Members are numbered as in `result.policy.to_frame()`.
+
+    Args:
+        result: from `learn` or `load`.
+        ax: the axes to draw on, if not new ones.
     """
     from matplotlib.colors import LinearSegmentedColormap
 
@@ -67,6 +71,10 @@ def departures(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     """The states with the most recorded steps that the apprentice would take differently.
 
     Each bar names the action that it drops the most there, and the one that it takes instead.
+
+    Args:
+        result: from `learn` or `load`.
+        ax: the axes to draw on, if not new ones.
     """
     canvas.check_result(result)
     if (found := result.details.departures()) is None:

@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 def changes(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     """The best margin in the model, against the share of the expert's decisions that change.
 
-    It solves the game eight times. `result` must come from a log. It draws on `ax`, if given.
+    It solves the game eight times.
+
+    Args:
+        result: learned from a log.
+        ax: the axes to draw on, if not new ones.
     """
     from matplotlib.ticker import PercentFormatter
 

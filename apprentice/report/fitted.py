@@ -20,7 +20,11 @@ def fitted(inference: Inference, *, ax: "Axes | None" = None) -> "Axes":
     """How often each action was taken, against how often the fitted expert would take it.
 
     A point is a group of states with similar fitted chances, and its bar a 95% interval for
-    independent choices. A good fit keeps to the diagonal. It draws on `ax`, or on a new figure.
+    independent choices. A good fit keeps to the diagonal.
+
+    Args:
+        inference: from `infer` or `load`.
+        ax: the axes to draw on, if not new ones.
     """
     if not isinstance(inference, Inference):
         raise TypeError(f"Expected what ap.infer returns, not {type(inference).__name__}.")

@@ -23,6 +23,10 @@ def to_networkx(mdp: MDP, policy: PolicyLike) -> "nx.DiGraph[Any]":
 
     A node has `visits`, the steps taken from it, and `start`, its chance of being the first.
     An edge has `flow`, Σₐ x(s, a) P(s′ | s, a), and `actions`, a dict of that flow by action.
+
+    Args:
+        mdp: the model in which the policy acts.
+        policy: in any form that `as_policy` takes.
     """
     import networkx as nx
 

@@ -31,6 +31,11 @@ def occupancy(result: Result, who: str = "apprentice", *, ax: "Axes | None" = No
     """Discounted visits to each cell by the "apprentice" or the recorded "expert", on one scale.
 
     An arrow's length is its action's probability. Marks show the start, goals and holes.
+
+    Args:
+        result: learned in an env with a `grid_shape`.
+        who: "apprentice" or "expert".
+        ax: the axes to draw on, if not new ones.
     """
     from matplotlib.colors import LinearSegmentedColormap, LogNorm
 

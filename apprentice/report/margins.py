@@ -20,6 +20,10 @@ def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
     """The apprentice's lead on each feature, with the expert's sampling error and what is proven.
 
     Past 64 features, it shows those with the least advantage.
+
+    Args:
+        result: from `learn` or `load`.
+        ax: the axes to draw on, if not new ones.
     """
     canvas.check_result(result)
     every, features = rows(result.comparison), canvas.tightest(result, MOST_FEATURES)
@@ -81,7 +85,12 @@ def advantage(result: Result, *, ax: "Axes | None" = None) -> "Axes":
 
 
 def bounds(result: Result, *, ax: "Axes | None" = None) -> "Axes":
-    """The margin and its upper bound after each round. With just one, their final values."""
+    """The margin and its upper bound after each round. With just one, their final values.
+
+    Args:
+        result: from `learn` or `load`.
+        ax: the axes to draw on, if not new ones.
+    """
     canvas.check_result(result)
     ax, count = canvas.axes(ax), len(result.history)
     margin, upper = result.history.T

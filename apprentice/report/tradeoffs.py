@@ -26,6 +26,11 @@ def tradeoff(
 
     The default pair presses on the margin. A live result plans for any pair; a loaded one has the
     few that were saved.
+
+    Args:
+        result: from `learn` or `load`.
+        x, y: two features' names.
+        ax: the axes to draw on, if not new ones.
     """
     canvas.check_result(result)
     return draw(result, _pair(result, x, y), ax=ax)

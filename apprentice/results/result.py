@@ -59,7 +59,7 @@ class Result:
         return found.frame(self.feature_names)
 
     def save(self, path: File) -> None:
-        """Write a file that `ap.load` reads back, to act, print and report with no model."""
+        """Write to `path` what `ap.load` needs to act, print and report with no model."""
         file.write(path, self.policy, self.comparison, self.details, self.origin)
 
     def guarantee(self, confidence: float = CONFIDENCE, *, approximate: bool = False) -> float:

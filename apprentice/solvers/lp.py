@@ -1,4 +1,4 @@
-"""The occupancies of all policies as one polytope, and linear programs over it."""
+"""The occupancies of all policies as one polytope (Puterman 1994), and linear programs on it."""
 
 import math
 from typing import Any

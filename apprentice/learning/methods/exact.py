@@ -14,12 +14,17 @@ from apprentice.solvers.planning import duration
 
 @dataclass(frozen=True)
 class Exact:
-    """The level method. At either limit it returns the best policy so far, with its true gap."""
+    """The best margin, by the level method (Lemaréchal, Nemirovskii and Nesterov 1995).
+
+    At either limit it returns the best policy so far, with its true gap.
+
+    Args:
+        max_rounds: by default 10,000, of which at most 400 go to breaking ties.
+        time_limit: in seconds. It is checked after each round.
+    """
 
     max_rounds: int | None = None
-    """By default 10,000, of which at most 400 go to breaking ties."""
     time_limit: float | None = None
-    """In seconds. It is checked after each round."""
 
     name = "exact"
     honours = ("floors", "rates", "experts")

@@ -1,4 +1,4 @@
-"""Algorithm 2 on the policy matrix."""
+"""Algorithm 2 of Agarwal et al. (2014) on the policy matrix."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,14 +18,18 @@ ROUNDS_WITHOUT_DEMOS = 500
 
 @dataclass(frozen=True)
 class Hedge:
-    """A round for each trajectory, and the uniform mixture of the rounds' policies."""
+    """A round for each trajectory, and the uniform mixture of the rounds' policies.
+
+    Args:
+        passes: over the trajectories: 1 by default. A target counts as one, with 500 passes.
+        adversary: "adahedge", or "hedge" at the paper's rate.
+        prior: a mass for each feature, by name or in order. With one, Koolen's tree is the
+            adversary, and more prior on a feature promises it a smaller shortfall.
+    """
 
     passes: int | None = None
-    """Passes over the trajectories: 1 by default. A target counts as one, with 500 passes."""
     adversary: Name = "adahedge"
     prior: Mapping[str, float] | Sequence[float] | None = None
-    """By name or in order. With one, Koolen's tree is the adversary, and more prior on a feature
-    promises it a smaller shortfall."""
 
     name = "hedge"
     honours = ("experts",)

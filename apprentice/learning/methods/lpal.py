@@ -26,10 +26,13 @@ class LPAL:
     """Maximise B over occupancies x, with B ≤ Φx − μ_E. The policy is x(s, a) / Σ x(s, ·).
 
     The weights are the LP's multipliers. The margin and its bound are measured apart from the LP.
+
+    Args:
+        time_limit: in seconds, for the LP. Past it, the policy is merely a first guess that meets
+            any floors.
     """
 
     time_limit: float | None = None
-    """In seconds, for the LP. Past it, the policy is merely a first guess that meets any floors."""
 
     name = "lpal"
     honours = ("floors", "rates", "experts")

@@ -12,11 +12,14 @@ class MaxMargin:
     """Each round plans for the w that maximises min_j w·(μ_E − μ_j) over ‖w‖₂ ≤ 1.
 
     By duality, that w points to μ_E from the nearest mixture of the μ_j.
+
+    Args:
+        max_rounds: a round is one plan.
+        time_limit: in seconds. It is checked after each round.
     """
 
     max_rounds: int = 1000
     time_limit: float | None = None
-    """In seconds. It is checked after each round."""
 
     name = "max-margin"
 

@@ -33,13 +33,17 @@ class MWAL:
 
     β = 1/(1 + √(2 ln n / T)) and G = ((1 − γ)(μ − μ_E) + 2)/4. Features outside [−1, 1] widen
     G's scale, all by the same factor.
+
+    Args:
+        rounds: T, the number of rounds.
+        planner: "value-iteration", "policy-iteration" or "lp", for MWAL-VI, MWAL-PI and MWAL-Dual.
+            The default is the library's own planner.
+        time_limit: in seconds. It is checked after each round.
     """
 
     rounds: int = 500
     planner: Literal["value-iteration", "policy-iteration", "lp"] | None = None
-    """These give MWAL-VI, MWAL-PI and MWAL-Dual. The default is the library's own planner."""
     time_limit: float | None = None
-    """In seconds."""
 
     name = "mwal"
     honours = ("experts",)

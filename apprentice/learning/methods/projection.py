@@ -12,11 +12,15 @@ from apprentice.learning.problem import Problem, Solution
 
 @dataclass(frozen=True)
 class Projection:
-    """Each round moves b to the point nearest μ_E on the segment from b to the new policy's μ."""
+    """Each round moves b to the point nearest μ_E on the segment from b to the new policy's μ.
+
+    Args:
+        max_rounds: a round is one plan.
+        time_limit: in seconds. It is checked after each round.
+    """
 
     max_rounds: int = 1000
     time_limit: float | None = None
-    """In seconds. It is checked after each round."""
 
     name = "projection"
 
