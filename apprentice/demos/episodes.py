@@ -144,14 +144,6 @@ class Demonstrations:
         """A column's value at each step: a number, a truth value, a label, or None."""
         return self._sources(name).columns([name], Table.values)[0]
 
-    def records(self) -> Iterator[dict[str, Any]]:
-        """Each step's whole row, by the columns' names."""
-        if self.sources is None:
-            return (self.step(i)._asdict() for i in range(len(self.state)))
-        names = self.columns
-        rows = zip(*map(Column.cells, self.sources.columns(names, Table.values)), strict=True)
-        return (dict(zip(names, row, strict=True)) for row in rows)
-
     def _sources(self, name: str) -> Sources:
         if self.sources is None:
             raise ValueError(

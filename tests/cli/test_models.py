@@ -28,7 +28,7 @@ def test_a_table_stands_in_place_of_an_env(shell):
     ("line", "message"),
     [
         ("model.csv", "If it is a table of transitions, add --start STATE. If it is a log"),
-        ("model.csv demos.csv", "Add --start STATE"),
+        ("model.csv demos.csv", "If it is a table of transitions, add --start STATE"),
         ("demos.csv --start 0", "no column 'probability'"),
         ("model.csv --start low --explore 9", "--explore does not apply to a table"),
         ("model.csv --start low --policy-table model.csv", "would overwrite model.csv"),

@@ -41,7 +41,7 @@ def test_columns_follow_the_steps(path):
     assert demos[[2, 1]].numbers("dose").tolist() == [0, 1, 4]
     assert demos.first(1).column("ward").cells().tolist() == ["B", "A", "A"]
     row = ["a", 1, 100, "B", "wait", 4, True, "007"]
-    assert list(demos.records())[3] == dict(zip(demos.columns, row, strict=True))
+    assert [demos.column(name).cell(3) for name in demos.columns] == row
     with pytest.raises(ValueError, match=r"row 3 \(episode 'a'\): column 'survived' has no value"):
         demos.numbers("survived")
     with pytest.raises(ValueError, match=r"no column 'fluid'. Its header has 'episode'"):
@@ -83,7 +83,8 @@ def test_a_numeric_column_is_binned(path):
     middle, top = "60 to under 100", "100 or more"
     assert states == [(middle, "B"), (top, "A"), ("under 60", "A"), (top, "B"), (middle, "A")]
     saved = unpack(pack(Labels(demos.states, "state", observe=demos.observe)), "state")
-    for row, state in zip(demos.records(), states, strict=True):
+    for step, state in enumerate(states):
+        row = {name: demos.column(name).cell(step) for name in demos.columns}
         forms = row, (row["pulse"], row["ward"]), state
         assert [saved[saved.index(form)] for form in forms] == [state] * 3
 
