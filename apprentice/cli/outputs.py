@@ -13,7 +13,7 @@ from apprentice.labels import plain
 from apprentice.mdp.policies import MAX_ROWS
 from apprentice.report.page import pairs_among
 from apprentice.results.display import summary
-from apprentice.results.saved_labels import pack
+from apprentice.saved_labels import pack
 
 
 @dataclass(frozen=True, kw_only=True)

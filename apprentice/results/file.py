@@ -26,9 +26,9 @@ from apprentice.results.details import (
 from apprentice.results.evidence import Evidence, FeatureFacts, Log, ModelFacts, TimeLimit
 from apprentice.results.lazy import Lazy
 from apprentice.results.run import Run
-from apprentice.results.saved_labels import pack, unpack
 from apprentice.results.saved_words import Entry, with_words, words_in_states, words_of
 from apprentice.results.source import Source
+from apprentice.saved_labels import pack, unpack
 from apprentice.stored import Store, Stored, as_json, require
 
 KIND = "result"

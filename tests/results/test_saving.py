@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import apprentice as ap
 from apprentice import archive
 from apprentice.labels import Labels
-from apprentice.results.saved_labels import pack, unpack
+from apprentice.saved_labels import pack, unpack
 from apprentice.stored import as_json
 from tests.support import random_mdp
 
