@@ -19,19 +19,19 @@ def pack(labels: Labels) -> dict[str, Any]:
         return {"range": [values.start, values.stop, values.step], "default": labels.default}
     data = {"values": [_label(value, labels.kind) for value in values], "default": labels.default}
     if isinstance(labels.observe, Bins):
-        data["bins"] = _encoded((labels.observe.names, labels.observe.edges))
+        data["bins"] = encoded((labels.observe.names, labels.observe.edges))
     if labels.unseen:
         data["unseen"] = list(labels.unseen)
     return data
 
 
 def unpack(data: Any, kind: str, observe: Callable[[Any], Any] | None = None) -> Labels:
-    values = range(*data["range"]) if "range" in data else list(map(_decoded, data["values"]))
+    values = range(*data["range"]) if "range" in data else list(map(decoded, data["values"]))
     default = data["default"]
     if not values or not (default is None or (type(default) is int and 0 <= default < len(values))):
         raise ValueError(f"it has no {kind}s, or a default that is not one of them")
     if "bins" in data:
-        observe = Bins(*_decoded(data["bins"]))
+        observe = Bins(*decoded(data["bins"]))
     unseen = tuple(data.get("unseen", ()))
     if not all(type(number) is int and 0 <= number < len(values) for number in unseen):
         raise ValueError(f"it marks a {kind} as unseen that it does not list")
@@ -44,11 +44,11 @@ def _label(value: Any, kind: str) -> Any:
     """A state need only be recognised, so its key will do. An action must be made again."""
     try:
         try:
-            return _encoded(value)
+            return encoded(value)
         except TypeError:
             if kind == "action":
                 raise
-            return _encoded(key(value))
+            return encoded(key(value))
     except TypeError as error:
         others = "enums, dataclasses, " if kind == "state" else ""
         raise ValueError(
@@ -57,12 +57,13 @@ def _label(value: Any, kind: str) -> Any:
         ) from None
 
 
-def _encoded(value: Any) -> Any:
+def encoded(value: Any) -> Any:
+    """JSON data from which `decoded` makes the value again, or else a TypeError."""
     if value is None or type(value) in (bool, int, float, str):
         return value
     match value:
         case tuple():
-            return list(map(_encoded, value))
+            return list(map(encoded, value))
         case np.ndarray() | np.generic() if value.dtype.name in DTYPES:
             form = "array" if isinstance(value, np.ndarray) else "scalar"
             return {form: value.tolist(), "dtype": value.dtype.name}
@@ -73,21 +74,21 @@ def _encoded(value: Any) -> Any:
         case bytes():
             return {"bytes": value.hex()}
         case list():
-            return {"list": list(map(_encoded, value))}
-        case Mapping() if all(str(name) == str(_decoded(_encoded(name))) for name in value):
-            return {"dict": list(map(_encoded, value.items()))}  # `key` orders by those strings
+            return {"list": list(map(encoded, value))}
+        case Mapping() if all(str(name) == str(decoded(encoded(name))) for name in value):
+            return {"dict": list(map(encoded, value.items()))}  # `key` orders by those strings
         case Set():
             form = "frozenset" if isinstance(value, frozenset) else "set"
-            return {form: sorted(map(_encoded, value), key=repr)}
+            return {form: sorted(map(encoded, value), key=repr)}
     raise TypeError(type(value).__name__)
 
 
-def _decoded(data: Any) -> Any:
+def decoded(data: Any) -> Any:
     if not isinstance(data, list | dict):
         return data
     match data:
         case list():
-            return tuple(map(_decoded, data))
+            return tuple(map(decoded, data))
         case {"array": entries, "dtype": dtype} if dtype in DTYPES:
             return np.array(entries, dtype)
         case {"scalar": number, "dtype": dtype} if dtype in DTYPES:
@@ -96,4 +97,4 @@ def _decoded(data: Any) -> Any:
             return bytes.fromhex(digits)
     ((form, parts),) = data.items()
     makers: dict[str, Any] = {"list": list, "dict": dict, "set": set, "frozenset": frozenset}
-    return makers[form](map(_decoded, parts))
+    return makers[form](map(decoded, parts))

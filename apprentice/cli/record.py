@@ -18,6 +18,7 @@ from apprentice.cli.messages import explain
 from apprentice.cli.names import function, make_env
 from apprentice.cli.saved import env_of, load, require
 from apprentice.cli.terminal import INTERRUPTED, Answer, progress
+from apprentice.gym.origin import reset_options
 from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, collect, run_episodes
 from apprentice.mdp.features import Step
 from apprentice.wording import escaped
@@ -63,7 +64,7 @@ def record(
         result = load(policy, state)
         require(result, "", env=env, state=state)
         env, arguments = env_of(result, env, arguments)
-        actor, options = result.policy, options or result.origin.get("options")
+        actor, options = result.policy, reset_options(result.origin, options)
     elif env is None:
         raise ValueError("Say what to record: an env, or a saved --policy.")
     with progress("Recording"), closing(make_env(env, arguments)) as made:

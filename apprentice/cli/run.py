@@ -17,6 +17,7 @@ from apprentice.cli.record import Episodes, MaxSteps, env_arguments
 from apprentice.cli.saved import env_of, features_of, load, require
 from apprentice.cli.terminal import Answer, bullets, progress, table, typed_arguments
 from apprentice.gym.measure import Rollouts
+from apprentice.gym.origin import reset_options
 from apprentice.gym.stepping import Env
 from apprentice.intervals import standard_errors
 from apprentice.learning.validation import judged, rolled_out
@@ -49,7 +50,7 @@ def run(
     result = load(policy, state)
     require(result, "--env", env=env, features=features, state=state)
     env, arguments = env_of(result, env, env_arguments(env_arg, max_steps))
-    options = flags.reset_options(reset_option) or result.origin.get("options")
+    options = reset_options(result.origin, flags.reset_options(reset_option))
     with progress("Running") as show, closing(make_env(env, arguments)) as made:
         scores, notes = features_of(result, made, features, options)
         if gif:

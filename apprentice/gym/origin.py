@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from apprentice.gym import toy_text
 from apprentice.gym.stepping import Env, Options, time_limit
 from apprentice.mdp.model import MDP
 from apprentice.mdp.names import takes, with_names
+from apprentice.saved_labels import decoded, encoded
+from apprentice.wording import parameter, quoted
 
 
 def described(mdp: MDP, env: Env, features: Any, options: Options = None) -> MDP:
     """The model, with what the env says of itself. `options` are those given to `reset`."""
     found = {**mdp.origin, **origin(env)}
     if options is not None:
-        found["options"], found["unsaved_options"] = _as_json(options)
+        found["options"], found["unsaved_options"] = _as_json(options, encoded)
     mdp = dataclasses.replace(mdp, origin=found)
     states = own_names(env, "state_names")
     actions = own_names(env, "action_names")
@@ -37,6 +39,18 @@ def described(mdp: MDP, env: Env, features: Any, options: Options = None) -> MDP
     return mdp
 
 
+def reset_options(origin: Mapping[str, Any], given: Options) -> Options:
+    """Those `given`, or else those with which the model was explored, in their own types."""
+    if given is not None or "options" not in origin:
+        return given
+    if lost := origin.get("unsaved_options"):
+        raise ValueError(
+            f"The model was explored with the reset's {quoted(lost)}, which a result cannot hold. "
+            f"Give the same {parameter('options')} again."
+        )
+    return {name: decoded(value) for name, value in origin["options"].items()}
+
+
 def own_names(env: Env, name: str) -> Any:
     """The env's `state_names` or `action_names`, or ours for one of Gymnasium's envs, or None."""
     own = getattr(env.unwrapped, name, None)
@@ -49,7 +63,7 @@ def origin(env: Env) -> dict[str, Any]:
     found: dict[str, Any] = {"env": None, "kwargs": {}, "max_episode_steps": time_limit(env)}
     if base.spec is not None:
         found["env"] = base.spec.id
-        found["kwargs"], unsaved = _as_json(base.spec.kwargs)
+        found["kwargs"], unsaved = _as_json(base.spec.kwargs, _plainly)
         if unsaved:
             found["unsaved_kwargs"] = unsaved
     shape, moves = getattr(base, "grid_shape", None), getattr(base, "moves", None)
@@ -64,15 +78,21 @@ def origin(env: Env) -> dict[str, Any]:
     return found
 
 
-def _as_json(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def _as_json(
+    arguments: Mapping[str, Any], encode: Callable[[Any], Any]
+) -> tuple[dict[str, Any], list[str]]:
     """The arguments that JSON can hold, and the names of the others."""
     saved, unsaved = {}, []
     for name, value in arguments.items():
         try:
-            saved[name] = json.loads(json.dumps(value, allow_nan=False, default=_arrays))
+            saved[name] = encode(value)
         except (TypeError, ValueError):
             unsaved.append(name)
     return saved, unsaved
+
+
+def _plainly(value: Any) -> Any:
+    return json.loads(json.dumps(value, allow_nan=False, default=_arrays))
 
 
 def _arrays(value: Any) -> Any:

@@ -12,6 +12,7 @@ from apprentice.estimation.measured import ROLLOUTS, Measured
 from apprentice.gym.attributes import feature_function
 from apprentice.gym.measure import Rollouts, measure, steps_that_count
 from apprentice.gym.old import as_env
+from apprentice.gym.origin import reset_options
 from apprentice.gym.stepping import MAX_RECORDED_STEPS, Env, check_count, run_episodes, time_limit
 from apprentice.intervals import standard_errors, student
 from apprentice.learning.evidence import FADED
@@ -78,7 +79,7 @@ def rolled_out(
         raise TypeError(f"Expected a result of ap.learn, not {type(result).__name__}.")
     check_count("episodes", episodes, MAX_RECORDED_STEPS)
     discount, horizon = result.origin["discount"], result.origin["horizon"]
-    policy, options = result.policy, result.origin.get("options") if options is None else options
+    policy, options = result.policy, reset_options(result.origin, options)
     function = on_states(result, features or result.details.features or feature_function(env, None))
     _check_names(result, function, next(next(run_episodes(env, policy, seed=0, options=options))))
     played = run_episodes(

@@ -167,3 +167,39 @@ def test_a_log_with_worse_starts_is_not_beaten():
     validated = ap.validate(ap.learn(explored, demos), Sources(0.5), episodes=500, seed=1)
     assert validated.guarantee() == -np.inf
     assert "start in other states" in said(validated)
+
+
+class Doors(gym.Env):
+    """Door 0 pays 1, or 0.25 on the level that an option may name."""
+
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Discrete(2)
+
+    def __init__(self, hard):
+        self.hard = hard
+
+    def reset(self, *, seed=None, options=None):
+        self.pay = 0.25 if (options or {}).get("level") == self.hard else 1
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.pay * (action == 0), True, False, {}
+
+
+def explored_doors(level):
+    mdp = ap.explore(Doors(level), discount=0.9, steps=20, seed=0, options={"level": level})
+    return ap.learn(mdp, target=[0.5])
+
+
+@pytest.mark.parametrize("level", [(2, 3), [2, 3], {1: "a"}, np.inf])
+def test_the_env_is_reset_with_the_very_options_of_the_model(level, tmp_path):
+    explored_doors(level).save(tmp_path / "doors")
+    validated = ap.validate(ap.load(tmp_path / "doors"), Doors(level), episodes=20)
+    assert validated.measured.advantage == pytest.approx([-0.25])
+
+
+def test_options_that_a_result_cannot_hold_are_asked_for():
+    level = range(3)
+    result = explored_doors(level)
+    with pytest.raises(ValueError, match=r"'level'.* Give the same `options` again"):
+        ap.validate(result, Doors(level), episodes=20)
+    assert ap.validate(result, Doors(level), episodes=20, options={"level": level}).guarantee() < 0
