@@ -1,4 +1,4 @@
-"""What all messages share: parameters' names, users' text, counts, lists and tables."""
+"""What all messages share: parameters' names, users' text, numbers, lists and tables."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -62,6 +62,20 @@ def rounded_down(bound: float, digits: int = 4) -> float:
     if not math.isfinite(bound):
         return bound
     return float(Context(digits, ROUND_FLOOR).plus(Decimal(f"{bound:.12g}")))
+
+
+def plain(number: float, digits: int = 4) -> str:
+    """As `g` spells it, but with everyday sizes written out: 12,300 and not 1.23e+04."""
+    short = f"{number:.{digits}g}"
+    return f"{float(short):,.0f}" if "e+" in short and abs(number) < 1e9 else short
+
+
+def signed(number: float, digits: int = 4) -> str:
+    return f"+{plain(number, digits)}" if number > 0 else plain(number + 0.0, digits)
+
+
+def plain_bound(bound: float, digits: int = 4) -> str:
+    return plain(rounded_down(bound, digits), digits)
 
 
 def text_table(columns: Mapping[str, Sequence[str]], left: Collection[str] = ()) -> str:

@@ -12,7 +12,7 @@ from apprentice.choices.situations import Gains, Situations
 from apprentice.choices.verdict import RISK, Verdict, verdict
 from apprentice.intervals import student
 from apprentice.stored import Stored
-from apprentice.wording import counted, text_table
+from apprentice.wording import counted, plain, text_table
 
 FEWEST = 10
 """With fewer independent situations, their spread says too little for an interval."""
@@ -105,10 +105,10 @@ class Performance:
         columns = {
             "objective": list(self.objectives),
             "better": ["more" if sign > 0 else "less" for sign in signs],
-            **{title: [f"{x + 0:.4g}" for x in column] for title, column in values.items()},
+            **{title: [plain(x + 0) for x in column] for title, column in values.items()},
         }
         if self.error is not None:
-            columns["± (95%)"] = ["unknown" if np.isnan(x) else f"{x:.2g}" for x in self.error]
+            columns["± (95%)"] = ["unknown" if np.isnan(x) else plain(x, 2) for x in self.error]
         return columns
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from apprentice.arrays import Mask, Vector
 from apprentice.choices.objectives import Objectives
-from apprentice.wording import escaped, listed, rounded_down
+from apprentice.wording import escaped, listed, plain_bound
 
 RISK = 0.05
 CONFIDENCE = "with about 95% confidence"
@@ -44,7 +44,7 @@ def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str)
     level = [goal.subject for goal in goals if np.isnan(goal.least)]
     unproven = [goal for goal in goals if goal.least <= 0]
     doubted = np.where(np.isnan(least), 0, least) < criterion.floors
-    amounts = [f"{rounded_down(goal.least, 3):g} on {goal.subject}" for goal in won]
+    amounts = [f"{plain_bound(goal.least, 3)} on {goal.subject}" for goal in won]
 
     sentences = []
     if unproven:
@@ -67,7 +67,7 @@ def verdict(objectives: Objectives, advantage: Vector, least: Vector, noun: str)
     for i in np.flatnonzero(doubted):
         sentences.append(
             f"The floor of {criterion.floors[i]:g} on {escaped(objectives.names[i])} may not hold: "
-            f"the advantage could be {rounded_down(np.nan_to_num(least[i], neginf=-np.inf), 3):g}."
+            f"the advantage could be {plain_bound(np.nan_to_num(least[i], neginf=-np.inf), 3)}."
         )
 
     finding = " ".join(sentences)

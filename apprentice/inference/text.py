@@ -5,7 +5,7 @@ import math
 from apprentice.inference.findings import Findings
 from apprentice.inference.notes import fit_sentence, notes
 from apprentice.results.text import LONGEST_NAME, MOST_ROWS, wrapped
-from apprentice.wording import shortened, text_table
+from apprentice.wording import plain, shortened, text_table
 
 
 def text(found: Findings) -> str:
@@ -41,7 +41,7 @@ def rate_columns(found: Findings) -> dict[str, list[str]]:
 
 
 def _number(value: float, digits: int = 4) -> str:
-    return f"{value:.{digits}g}" if math.isfinite(value) else "unknown"
+    return plain(value, digits) if math.isfinite(value) else "unknown"
 
 
 def _range(low: float, high: float) -> str:

@@ -15,10 +15,9 @@ from apprentice.game.criterion import Criterion
 from apprentice.learning.integer import IntegerProgram
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Mixture
-from apprentice.results.rows import plain
 from apprentice.results.run import Run
 from apprentice.solvers.evaluation import Evaluator
-from apprentice.wording import parameter
+from apprentice.wording import parameter, plain
 
 SECONDS = 20.0
 """The time limit, unless the method has its own."""

@@ -24,11 +24,10 @@ from apprentice.learning.running import run_method
 from apprentice.mdp.model import MDP
 from apprentice.mdp.options import Options
 from apprentice.mdp.policies import Mixture
-from apprentice.results.rows import plain
 from apprentice.results.run import Run
 from apprentice.solvers.evaluation import evaluate, occupancy
 from apprentice.solvers.planning import longest, planner_for
-from apprentice.wording import parameter, percent
+from apprentice.wording import parameter, percent, plain
 
 MAX_RATIO_STEPS = 20
 SPARE = "changes to spare"

@@ -19,8 +19,7 @@ from apprentice.learning.evidence import FADED
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 from apprentice.results.evidence import Evidence, Log
 from apprentice.results.result import Result
-from apprentice.results.rows import plain
-from apprentice.wording import counted, listed, parameter
+from apprentice.wording import counted, listed, parameter, plain
 
 STEPS, LEAST_LENGTH = 10_000_000, 1_000
 """Where nothing else stops them, the episodes share this many steps, with this many at least."""

@@ -13,8 +13,7 @@ from apprentice.report.fitted import fitted
 from apprentice.report.markup import Html, paragraph
 from apprentice.report.parts import Card, Headline, Section
 from apprentice.report.table import BARS, bars, table
-from apprentice.results.rows import plain
-from apprentice.wording import counted, listed
+from apprentice.wording import counted, listed, plain
 
 
 def page(found: Inference, arguments: Sequence[str] = ()) -> str:

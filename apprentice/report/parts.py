@@ -15,8 +15,7 @@ from apprentice.game.criterion import Criterion
 from apprentice.report import canvas
 from apprentice.report.markup import Html, join, paragraph, tag
 from apprentice.results.comparison import CONFIDENCE
-from apprentice.results.rows import plain, signed
-from apprentice.wording import rounded_down, shortened
+from apprentice.wording import plain, plain_bound, shortened, signed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -113,7 +112,7 @@ def _section(section: Section) -> Html:
 
 def bound_card(bound: float, kind: str, proven: bool) -> Card:
     """The lower bound on the margin. It is called a guarantee only where there is a win."""
-    value = plain(rounded_down(bound)) if math.isfinite(bound) else "none"
+    value = plain_bound(bound) if math.isfinite(bound) else "none"
     confidence = f"with {'' if proven else 'about '}{CONFIDENCE:.0%} confidence"
     if kind == "win":
         return Card("Guaranteed margin", value, confidence, "win")

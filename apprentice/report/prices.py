@@ -14,8 +14,7 @@ from apprentice.report.parts import Section, code, figure, side_by_side
 from apprentice.report.table import table
 from apprentice.results.details import Pair
 from apprentice.results.result import Result
-from apprentice.results.rows import plain, signed
-from apprentice.wording import escaped, listed, shortened
+from apprentice.wording import escaped, listed, plain, shortened, signed
 
 MOST_DRAWN = 3
 """Without the script, the page shows this many pairs."""

@@ -24,10 +24,10 @@ from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
 from apprentice.results.details import Maps, Pair, grid_shape
 from apprentice.results.notes import expert_names, notes
 from apprentice.results.result import Result
-from apprentice.results.rows import Row, plain, rows, signed
+from apprentice.results.rows import Row, rows
 from apprentice.results.verdict import verdict
 from apprentice.stored import as_json
-from apprentice.wording import counted, listed, percent, shortened
+from apprentice.wording import counted, listed, percent, plain, shortened, signed
 
 FIRST_CHANGES, MOST_CHANGES = 10, 200
 """The page shows the first few, and folds the rest away."""

@@ -11,10 +11,9 @@ from apprentice.report.markup import Html, join, paragraph, tag
 from apprentice.report.parts import Card, Headline, Section
 from apprentice.report.routes import routes
 from apprentice.report.table import BARS, MOST_ROWS, badge, bars, table
-from apprentice.results.rows import plain, signed
 from apprentice.results.text import LONGEST_NAME
 from apprentice.tasks.trips import Trips
-from apprentice.wording import counted, percent, rounded_down, shortened
+from apprentice.wording import counted, percent, plain, rounded_down, shortened, signed
 
 MOST_MEMBERS = 8
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from apprentice.arrays import Indices, Matrix, Vector
-from apprentice.results.rows import signed
 from apprentice.stored import Stored, require
-from apprentice.wording import counted, percent, shortened, text_table
+from apprentice.wording import counted, percent, shortened, signed, text_table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,14 @@ import numpy as np
 
 from apprentice.results.comparison import Basis, Comparison
 from apprentice.results.phrases import gains_by, named, scope
-from apprentice.results.rows import plain
-from apprentice.wording import MOST_NAMES, counted, parameter, percent, rounded_down
+from apprentice.wording import (
+    MOST_NAMES,
+    counted,
+    parameter,
+    percent,
+    plain,
+    plain_bound,
+)
 
 ENOUGH = 20
 """The episodes from which their spread is trusted."""
@@ -42,7 +48,7 @@ def _on_each_expert(c: Comparison) -> Iterator[str]:
         if (sure := c.worst(bounds)) > 0:
             found = f"better {scope(c)}, {gains_by(c, bounds)}"
             if len(c.criterion.rates):
-                found = f"better, with a margin of at least {plain(rounded_down(sure, 3))}"
+                found = f"better, with a margin of at least {plain_bound(sure, 3)}"
         elif c.worst(advantage) < 0:
             found = f"behind on {named(c, behind & c.criterion.counted)}"
         else:

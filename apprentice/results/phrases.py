@@ -4,8 +4,7 @@ import numpy as np
 
 from apprentice.arrays import Mask, Vector
 from apprentice.results.comparison import Comparison
-from apprentice.results.rows import plain
-from apprentice.wording import MOST_NAMES, listed, rounded_down
+from apprentice.wording import MOST_NAMES, listed, plain, plain_bound
 
 
 def rival(c: Comparison) -> str:
@@ -40,12 +39,12 @@ def gains_by(c: Comparison, bounds: Vector) -> str:
     """The gains, each in its feature's own units. Of many, only the least."""
     gains = np.flatnonzero(bounds > 0)
     if len(gains) == 1:
-        return f"by at least {plain(rounded_down(bounds[gains[0]], 3), 3)}"
+        return f"by at least {plain_bound(bounds[gains[0]], 3)}"
     if len(gains) > MOST_NAMES:
         least = gains[(bounds / c.criterion.units)[gains].argmin()]
-        amount = plain(rounded_down(bounds[least], 3), 3)
+        amount = plain_bound(bounds[least], 3)
         return f"by at least {amount} on {c.names[least]}, where the lead is least"
-    each = [f"{plain(rounded_down(bounds[i], 3), 3)} on {c.names[i]}" for i in gains]
+    each = [f"{plain_bound(bounds[i], 3)} on {c.names[i]}" for i in gains]
     return f"by at least {listed(each)}"
 
 

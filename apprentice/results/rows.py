@@ -1,4 +1,4 @@
-"""A result's figures, feature by feature, and how each kind of figure is spelt."""
+"""A result's figures, feature by feature."""
 
 from typing import NamedTuple
 
@@ -40,13 +40,3 @@ def rows(c: Comparison) -> list[Row]:
     ]
     each = zip(c.names, np.transpose(figures).tolist(), c.limiting, strict=True)
     return [Row._make([name, *row, bool(limits)]) for name, row, limits in each]
-
-
-def plain(number: float, digits: int = 4) -> str:
-    """As `g` spells it, but with everyday sizes written out: 12,300 and not 1.23e+04."""
-    short = f"{number:.{digits}g}"
-    return f"{float(short):,.0f}" if "e+" in short and abs(number) < 1e9 else short
-
-
-def signed(number: float, digits: int = 4) -> str:
-    return f"+{plain(number, digits)}" if number > 0 else plain(number + 0.0, digits)

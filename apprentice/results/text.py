@@ -6,9 +6,17 @@ from collections.abc import Sequence
 
 from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
 from apprentice.results.notes import expert_names, notes
-from apprentice.results.rows import plain, rows, signed
+from apprentice.results.rows import rows
 from apprentice.results.verdict import verdict
-from apprentice.wording import escaped, rounded_down, shortened, text_table
+from apprentice.wording import (
+    escaped,
+    plain,
+    plain_bound,
+    rounded_down,
+    shortened,
+    signed,
+    text_table,
+)
 
 WIDTH = 88
 MOST_ROWS = 100
@@ -38,7 +46,7 @@ def key(c: Comparison) -> str:
 def figures(c: Comparison) -> str:
     margin, upper = c.certificate
     certificate = f"margin {plain(margin)}, upper bound {plain(upper)}"
-    bound = f"{plain(rounded_down(c.worst(c.at_least)))} at {CONFIDENCE:.0%} confidence"
+    bound = f"{plain_bound(c.worst(c.at_least))} at {CONFIDENCE:.0%} confidence"
     if c.measured:
         measured = f"measured margin {plain(c.worst(c.advantages))}, guarantee {bound}"
         return f"{measured}\nin the model: {certificate}"

@@ -8,8 +8,16 @@ from apprentice.arrays import Vector
 from apprentice.results import next_steps
 from apprentice.results.comparison import CONFIDENCE, Basis, Comparison
 from apprentice.results.phrases import amounts, gains_by, named, policies, rival, scope
-from apprentice.results.rows import plain, signed
-from apprentice.wording import counted, listed, parameter, percent, rounded_down
+from apprentice.wording import (
+    counted,
+    listed,
+    parameter,
+    percent,
+    plain,
+    plain_bound,
+    rounded_down,
+    signed,
+)
 
 SURE = {
     Basis.TARGET: "",
@@ -73,7 +81,7 @@ def _win(c: Comparison, bounds: Vector, sure: float) -> Verdict:
     if len(criterion.rates):
         # A margin of g is worth g units of any counted feature, or more.
         main = (criterion.weakest(min(c.at_least, key=criterion.worst)) * criterion.units).argmax()
-        amount = plain(rounded_down(sure * criterion.units[main], 3), 3)
+        amount = plain_bound(sure * criterion.units[main], 3)
         by, trade = f"by the worth of at least {amount} of {c.names[main]}", _trade(c)
     finding = f"Better than {rival(c)} {scope(c)}, {by}{SURE[c.basis]}.{trade}"
     return Verdict("win", finding, next_steps.adopt(c))
