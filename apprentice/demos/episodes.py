@@ -11,7 +11,7 @@ from apprentice.arrays import Indices, Mask, Matrix, Vector, ranges
 from apprentice.demos.sources import Sources
 from apprentice.labels import Bins, key
 from apprentice.mdp.features import Step
-from apprentice.tables import EMPTY, Column, Faults, Table
+from apprentice.tables import EMPTY, Column, Faults
 from apprentice.tables.table import FILL
 
 UNKNOWN = EMPTY
@@ -142,7 +142,7 @@ class Demonstrations:
 
     def column(self, name: str) -> Column:
         """A column's value at each step: a number, a truth value, a label, or None."""
-        return self._sources(name).columns([name], Table.values)[0]
+        return self._sources(name).column(name)
 
     def _sources(self, name: str) -> Sources:
         if self.sources is None:

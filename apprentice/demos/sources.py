@@ -1,6 +1,6 @@
 """The rows from which a recording's steps were read, so that their other columns stay at hand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,10 +45,5 @@ class Sources:
         parts = [table.numbers(name, optional=True) for table in self.tables]
         return np.concatenate(parts)[self.positions]
 
-    def columns(self, names: Sequence[str], read: Callable[[Table, str], Column]) -> list[Column]:
-        for table in self.tables:
-            table.load(names)
-        return [
-            Column.chained([read(table, name) for table in self.tables]).take(self.positions)
-            for name in names
-        ]
+    def column(self, name: str) -> Column:
+        return Column.chained([table.values(name) for table in self.tables]).take(self.positions)

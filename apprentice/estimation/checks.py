@@ -42,7 +42,7 @@ def most_copies(steps: Steps) -> int:
     keys = steps.pair.astype(np.uint64) + (steps.time.astype(np.uint64) << np.uint64(36))
     for _ in range(2):  # a hash of each step at its time, by shifts and odd multiples
         keys = (keys ^ (keys >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-    firsts = np.append(0, steps.last[:-1] + 1)
+    firsts = steps.first
     _, example, times = np.unique(
         np.add.reduceat(keys ^ (keys >> np.uint64(31)), firsts), True, return_counts=True
     )

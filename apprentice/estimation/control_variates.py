@@ -54,7 +54,7 @@ class ControlVariates:
         if mdp.horizon is not None:
             later = np.append((mdp.discount ** np.arange(mdp.horizon)).cumsum()[::-1], 0)
             self.left = later / later[0]
-        then = np.minimum(steps.time[steps.last] + 1, mdp.horizon or 0)
+        then = np.minimum(steps.lengths, mdp.horizon or 0)
         self.shown = np.maximum(1 - tail_weights(steps) * self.left[then], 1 / duration(mdp))
         """The share of its sum that each episode shows. It makes the guess at V exact for a
         constant feature."""

@@ -78,7 +78,7 @@ class Doubt:
 
 def _perhaps_cut(steps: Steps) -> float:
     """The weight of presumed endings that share the greatest length, as at a time limit."""
-    lengths = steps.time[steps.last] + 1
+    lengths = steps.lengths
     longest = lengths == lengths.max()
     if longest.sum() < 2:
         return 0.0

@@ -169,9 +169,7 @@ class Hindsight:
             paid = listed.features[rows, block]
             return listed.pair[rows], listed.probability[rows], arrival, paid
         moves, ending = mdp.transitions[pairs].tocoo(), pairs[mdp.ending[pairs] > 0]
-        pair, chance = (
-            np.append(pairs[moves.row], ending),
-            np.append(moves.data, mdp.ending[ending]),
-        )
+        pair = np.append(pairs[moves.row], ending)
+        chance = np.append(moves.data, mdp.ending[ending])
         arrival = np.append(moves.col, np.full(len(ending), -1))
         return pair, chance, arrival, dense(mdp.features[:, block][mdp.feature_rows(pair)])

@@ -35,7 +35,7 @@ class Starts:
     def of(cls, steps: Steps, differ: bool = False) -> "Starts":
         """Starts that `differ`, or are found to, are never pooled."""
         mdp, m = steps.mdp, len(steps.last)
-        states = steps.state[np.append(0, steps.last[:-1] + 1)]
+        states = steps.state[steps.first]
         if mdp.estimated:  # its own starts are only another sample
             return cls(states, np.ones(m), np.zeros(mdp.n_states), False, False)
         differ = differ or _differ(mdp.start, states)

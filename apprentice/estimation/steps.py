@@ -43,6 +43,15 @@ class Steps:
     def pair(self) -> Indices:
         return self.state * self.mdp.n_actions + self.action
 
+    @property
+    def first(self) -> Indices:
+        """Each episode's first step."""
+        return np.append(0, self.last[:-1] + 1)
+
+    @property
+    def lengths(self) -> Indices:
+        return np.diff(self.last, prepend=-1)
+
     def discounting(self) -> Sparse:
         """The (episodes, steps) matrix of γᵗ, which sums anything by episode."""
         indptr = np.append(0, self.last + 1)
@@ -127,10 +136,8 @@ def _up_to(horizon: int | Indices | None, demos: Demonstrations) -> Demonstratio
 def _numbered(mdp: MDP, demos: Demonstrations, faults: Faults) -> tuple[Joined, Indices]:
     """The steps, and their actions, in the model's numbering."""
     states = numbered(mdp.states, demos.states)
-    state, action = (
-        states.take(demos.state),
-        numbered(mdp.actions, demos.actions).take(demos.action),
-    )
+    state = states.take(demos.state)
+    action = numbered(mdp.actions, demos.actions).take(demos.action)
     faults.add(state < 0, lambda i: mdp.states.unknown(demos.states[demos.state[i]]))
     faults.add(action < 0, lambda i: mdp.actions.unknown(demos.actions[demos.action[i]]))
     joined = join(demos, states, faults)

@@ -54,7 +54,7 @@ class Stops(NamedTuple):
 
 def tail_weights(steps: Steps) -> Vector:
     """γᵀ for an episode cut after T steps, and 0 for a whole one."""
-    return np.where(steps.ended, 0.0, steps.mdp.discount ** (steps.time[steps.last] + 1.0))
+    return np.where(steps.ended, 0.0, steps.mdp.discount**steps.lengths)
 
 
 class Tails:

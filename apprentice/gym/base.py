@@ -75,10 +75,8 @@ class TabularEnv(gym.Env[Any, Any], ABC):
                     table[state].setdefault(action, []).append(entry)
                     _, successor, _, terminated = entry
                     table.setdefault(successor, {})
-                    size, count = (
-                        size + sys.getsizeof(successor) * (successor not in queued),
-                        count + 1,
-                    )
+                    size = size + sys.getsizeof(successor) * (successor not in queued)
+                    count = count + 1
                     if not terminated and successor not in queued:
                         queued.add(successor)
                         queue.append(successor)

@@ -150,10 +150,8 @@ class Trial:
             rows = slice(*mdp.transitions.indptr[pair : pair + 2])
             chance = np.append(mdp.transitions.data[rows], mdp.ending[pair])
             after = np.append(mdp.transitions.indices[rows], -1)
-            ends, paid = (
-                after < 0,
-                matrix_rewards(self.env.unwrapped, state, action, after)[:, None],
-            )
+            ends = after < 0
+            paid = matrix_rewards(self.env.unwrapped, state, action, after)[:, None]
             agrees = ends | (after == there)
         agrees &= (ends == step.terminated) & (chance > 0)
         did = (

@@ -99,10 +99,8 @@ class _Search:
         return candidate.unmet, np.round(candidate.margin / self.close), candidate.total
 
     def scored(self, choices: Indices) -> Candidate:
-        policy, criterion = (
-            Deterministic(choices, self.mdp.states, self.mdp.actions),
-            self.criterion,
-        )
+        policy = Deterministic(choices, self.mdp.states, self.mdp.actions)
+        criterion = self.criterion
         try:
             row = self.evaluator.expectations(policy)
         except ValueError:  # at a discount of 1, a blend of two policies may never end

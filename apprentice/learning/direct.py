@@ -31,7 +31,7 @@ MOST_COST = 2e12
 MOST_ENTRIES = 30_000_000
 
 
-class OccupancyLP:
+class DirectLP:
     """Call it after each round. At most once, when that is likely to pay, it solves the LP."""
 
     def __init__(self, matrix: PolicyMatrix, deadline: float) -> None:

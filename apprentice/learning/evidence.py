@@ -58,8 +58,8 @@ def gather(
 
 def _log(sample: Sample, recorded: Steps, rival: Mixture) -> Log:
     expert = Expert.of(sample.steps, sample.estimate, rival)
-    lengths = np.diff(recorded.last, prepend=-1)
-    return Log(expert, recorded.sums(), lengths, recorded.ended, recorded.state[recorded.time == 0])
+    starts = recorded.state[recorded.first]
+    return Log(expert, recorded.sums(), recorded.lengths, recorded.ended, starts)
 
 
 def _time_limit(

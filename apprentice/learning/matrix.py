@@ -27,6 +27,11 @@ class PolicyMatrix:
         """Of one step, and no bound: a row that pays a fine can be far larger."""
         self.greatest = float((np.abs(mdp.feature_range) / units).max()) or 1.0
 
+    @property
+    def positive_scale(self) -> Vector:
+        """To divide by. A column of zeros takes the greatest scale."""
+        return np.where(self.scale > 0, self.scale, self.scale.max() or 1)
+
     def best_response(self, weights: Vector, tol: float = 0.0) -> tuple[Deterministic, float]:
         policy, ceiling, _ = self.planner.solve(self.mdp.reward(weights / self.units), tol)
         return policy, ceiling

@@ -5,6 +5,7 @@ import numpy as np
 from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.game.criterion import Criterion
 from apprentice.mdp import graph
+from apprentice.mdp.loops import is_undiscounted
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import NEGLIGIBLE, Deterministic, Member, Mixture
 from apprentice.solvers.evaluation import Evaluator
@@ -69,7 +70,7 @@ def _usual(mdp: MDP, choices: Indices, reward: Matrix, counts: Matrix) -> Determ
             tied = states[abs(paid + mdp.discount * (moves @ onward) - here[states]) <= noise]
             chosen[tied[counts[tied, action] > counts[tied, chosen[tied]]]] = action
     switched = Deterministic(usual.reshape(choices.shape), mdp.states, mdp.actions)
-    if mdp.discount == 1 and mdp.horizon is None:  # a loop that pays nothing ties with its exit
+    if is_undiscounted(mdp):  # a loop that pays nothing ties with its exit
         ends = np.isfinite(policy_values(mdp, switched, reward))
         return switched if (ends >= np.isfinite(values[0])).all() else policy
     return switched

@@ -58,11 +58,9 @@ class Program:
         self, matrix: PolicyMatrix, balance: Balance, pool: Pool[Deterministic], bracket: Bracket
     ) -> None:
         self.matrix, self.mdp, self.bracket = matrix, matrix.mdp, bracket
-        self.pairs, self.mass, self.constraints = (
-            balance.pairs,
-            len(balance.start),
-            pool.constraints,
-        )
+        self.pairs = balance.pairs
+        self.mass = len(balance.start)
+        self.constraints = pool.constraints
         objectives, levels, _, _, rates = pool.constraints
         scale, goal, n = matrix.scale[objectives], bracket.goal, len(objectives)
         self.scale = scale = np.where(scale > 0, scale, pool.scale)

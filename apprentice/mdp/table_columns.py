@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from apprentice.tables import MissingColumns, Table, fold, read_table
+from apprentice.tables import MissingColumns, Table, fold, read_table, signs_of
 from apprentice.wording import listed, parameter
 
 OTHER_NAMES = {
@@ -51,16 +51,13 @@ def feature_signs(
     table: Table, layout: dict[str, str], features: Any, more: Sequence[str], less: Sequence[str]
 ) -> dict[str, int]:
     """The columns that are features, each with 1 if more is better, and −1 if less is."""
-    more, less = ([names] if isinstance(names, str) else list(names) for names in (more, less))
-    flags = f"{parameter('more')} and {parameter('less')}"
+    signs, flags = signs_of(more, less), f"{parameter('more')} and {parameter('less')}"
     if features is not None:
-        if more or less:
+        if signs:
             raise ValueError(f"Give either {parameter('features')}, or {flags}.")
         return {}
-    if len({*map(fold, more + less)}) < len(more + less):
-        raise ValueError(f"{flags} name a column twice. Give each one direction.")
-    if more or less:
-        return dict.fromkeys(more, 1) | dict.fromkeys(less, -1)
+    if signs:
+        return signs
     taken = set(map(fold, layout.values()))
     # A saved DataFrame's index is a column with no name.
     named = [name for name in table.header if not re.fullmatch(r"\s*|Unnamed: \d+", name)]

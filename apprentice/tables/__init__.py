@@ -6,7 +6,7 @@ with table.faults:  # of all the faults inside, the earliest row's is raised
     table.refuse(table.numbers("cost") < 0, lambda i: "the cost is negative.")
 """
 
-from apprentice.tables.columns import EMPTY, Column, fold, joint
+from apprentice.tables.columns import EMPTY, Column, fold, joint, signs_of
 from apprentice.tables.faults import Faults
 from apprentice.tables.files import has_table_suffix
 from apprentice.tables.reading import is_table, read_table
@@ -25,5 +25,6 @@ __all__ = [
     "is_table",
     "joint",
     "read_table",
+    "signs_of",
     "write_table",
 ]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from apprentice.arrays import Indices, Mask
 from apprentice.labels import key
+from apprentice.wording import parameter
 
 EMPTY = -1
 SHORT = 100_000
@@ -147,3 +148,14 @@ def _ranks(part: NDArray[Any]) -> tuple[Any, int]:
 
     codes, distinct = pd.factorize(part, use_na_sentinel=False, size_hint=1024)
     return codes, len(distinct)
+
+
+def signs_of(more: str | Sequence[str], less: str | Sequence[str]) -> dict[str, int]:
+    """The named columns, each with 1 if more of it is better, and −1 if less is."""
+    more, less = ([names] if isinstance(names, str) else list(names) for names in (more, less))
+    if len(set(map(fold, more + less))) < len(more + less):
+        raise ValueError(
+            f"Name each column once, in {parameter('more')} or in {parameter('less')}, "
+            f"not {more} and {less}."
+        )
+    return dict.fromkeys(more, 1) | dict.fromkeys(less, -1)

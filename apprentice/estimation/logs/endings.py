@@ -62,10 +62,8 @@ def _refuse_autoreset(demos: Demonstrations, frame: Frame, steps: Joined, ended:
 
     A state may also be entered only by endings by chance, or be where every episode starts.
     """
-    size, moved = (
-        len(frame.states),
-        (steps.next_state != UNKNOWN) & (steps.next_state != steps.state),
-    )
+    size = len(frame.states)
+    moved = (steps.next_state != UNKNOWN) & (steps.next_state != steps.state)
     arrivals = np.bincount(steps.next_state[moved & ended], minlength=size)
     arrivals[steps.next_state[moved & ~ended]] = 0
     arrivals[steps.state[ended]] = 0

@@ -67,6 +67,11 @@ class Experience:
         """Each episode's last step."""
         return np.flatnonzero(np.diff(self.episode, append=-1))
 
+    @property
+    def first(self) -> Indices:
+        """Each episode's first step."""
+        return np.append(0, self.last[:-1] + 1)
+
     @cached_property
     def clone(self) -> Matrix:
         """The actions' frequencies in each state, or over all states in one that was never left."""

@@ -10,7 +10,7 @@ from apprentice.arrays import Mask, Matrix, Vector
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.estimation.logs.experience import Experience
 from apprentice.mdp.features import FeatureFunction, Step, reward_features, tabulate
-from apprentice.tables import EMPTY, Column, fold, joint
+from apprentice.tables import EMPTY, Column, fold, joint, signs_of
 from apprentice.wording import parameter
 
 CONVINCING = 10
@@ -57,13 +57,7 @@ class LogFeatures:
     def of(
         cls, function: FeatureFunction | None, more: str | Sequence[str], less: str | Sequence[str]
     ) -> "LogFeatures":
-        more, less = ([names] if isinstance(names, str) else list(names) for names in (more, less))
-        if len(set(map(fold, more + less))) < len(more + less):
-            raise ValueError(
-                f"Name each column once, in {parameter('more')} or in {parameter('less')}, "
-                f"not {more} and {less}."
-            )
-        columns = dict.fromkeys(more, 1) | dict.fromkeys(less, -1)
+        columns = signs_of(more, less)
         return cls(function if columns or function is not None else reward_features, columns)
 
     def can_score(self, demos: Demonstrations, like: Demonstrations) -> bool:

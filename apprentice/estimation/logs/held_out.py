@@ -58,11 +58,9 @@ class Judge:
         theirs = Worth(target, 0 * ours.influence, 0 * ours.pairs)
         if expert is not None:
             theirs = self.expert(expert)
-        influence, visits, variance = (
-            ours.influence - theirs.influence,
-            self.steps.visits,
-            0 * target,
-        )
+        influence = ours.influence - theirs.influence
+        visits = self.steps.visits
+        variance = 0 * target
         if not markov:
             likeness, visits = self._likeness(policy)
             drift = self._outcomes(flow, likeness) - self._outcomes(flow)
@@ -143,7 +141,7 @@ class Judge:
         ratio = tables[steps.time % len(tables), steps.pair] / steps.clone.ravel()[steps.pair]
         odds = np.log(np.maximum(ratio, 1e-9))
         past = odds.cumsum() - odds
-        past -= np.repeat(past[np.append(0, steps.last[:-1] + 1)], np.diff(steps.last, prepend=-1))
+        past -= np.repeat(past[steps.first], np.diff(steps.last, prepend=-1))
         likeliest = np.full(steps.visits.size, -np.inf)
         np.maximum.at(likeliest, steps.pair, past)
         weight = np.exp(past - likeliest[steps.pair])

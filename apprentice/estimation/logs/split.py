@@ -116,7 +116,7 @@ def _find(shown: Experience, log: Experience) -> Indices:
     _, here, there = np.intersect1d(ours, theirs, return_indices=True)
     if len(here) < min(len(ours), len(theirs)):
         surprise = -np.log(log.clone.ravel()[log.pair] * _chances(log))
-        rare = np.add.reduceat(surprise, np.append(0, log.last[:-1] + 1)) > np.log(10 * len(ours))
+        rare = np.add.reduceat(surprise, log.first) > np.log(10 * len(ours))
         here, there = here[rare[there]], there[rare[there]]
     episodes = np.full(len(ours), -1)
     episodes[here] = log.episode[log.last[there]]
@@ -139,7 +139,7 @@ def _fingerprints(steps: Experience, scored: bool) -> Indices:
     for part in parts:
         mixed = (mixed + part.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
-    hashes = np.add.reduceat(mixed, np.append(0, steps.last[:-1] + 1)).view(np.int64)
+    hashes = np.add.reduceat(mixed, steps.first).view(np.int64)
     order = hashes.argsort(kind="stable")
     hashes[order] += np.arange(len(order)) - hashes[order].searchsorted(hashes[order])
     return hashes

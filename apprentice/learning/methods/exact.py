@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from apprentice.game import exact
 from apprentice.game.precision import Numerics
-from apprentice.learning.direct import OccupancyLP
+from apprentice.learning.direct import DirectLP
 from apprentice.learning.matrix import SMALL
 from apprentice.learning.methods.limits import check_limits, deadline_after
 from apprentice.learning.problem import Problem, Solution
@@ -42,7 +42,7 @@ class Exact:
             time_limit=self.time_limit,
             progress=problem.progress,
             numerics=Numerics(mdp.n_states > SMALL and mdp.horizon is None, duration(mdp)),
-            shortcut=OccupancyLP(problem.matrix, deadline_after(self.time_limit)),
+            shortcut=DirectLP(problem.matrix, deadline_after(self.time_limit)),
         )
         return Solution(
             policy=Mixture.of(found.choices, found.probabilities),

@@ -75,8 +75,8 @@ def _measured(problem: Problem, occupancy: NDArray[np.float64], multipliers: Vec
     margin = problem.criterion.margin(row)
     upper = (ceiling - float(multipliers @ constraints.levels)) / pull
 
-    size, scale = np.maximum(abs(row), abs(problem.target)), problem.matrix.scale
-    usual = default_tolerances(size, size, np.where(scale > 0, scale, scale.max() or 1))
+    size = np.maximum(abs(row), abs(problem.target))
+    usual = default_tolerances(size, size, problem.matrix.positive_scale)
     lacking = problem.target + problem.criterion.floors - row
     faults = []
     if upper - margin > (problem.tol or float(weights @ usual) / pull):
@@ -101,7 +101,7 @@ def _max_min(
     flows = Flows(mdp)
     # HiGHS's tolerances are absolute, and its interior point strays if the multipliers are large.
     # So the likeliest start, and the greatest size of each feature's expectation, are scaled to 1.
-    scale = np.where(matrix.scale > 0, matrix.scale, matrix.scale.max() or 1) * duration(mdp)
+    scale = matrix.positive_scale * duration(mdp)
     mass = float(flows.source.max())
     visited = np.tile(reachable(mdp)[flows.pairs // mdp.n_actions], flows.times)
     features = sparse.diags_array(1 / (scale * matrix.units)) @ flows.features()

@@ -129,7 +129,7 @@ class _Search:
         self.problem, self.precision = problem, precision
         self.max_rounds, self.deadline = max_rounds, deadline
         matrix, self.planner = problem.matrix, SoftPlanner(problem.matrix.mdp)
-        self.scale = np.where(matrix.scale > 0, matrix.scale, matrix.scale.max() or 1)
+        self.scale = matrix.positive_scale
         self.steps = duration(matrix.mdp)
         self.tol = problem.tol or RELATIVE_TOL * self.scale * self.steps
         self.history: list[tuple[float, float]] = []
