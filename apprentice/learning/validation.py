@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from apprentice.arrays import Indices, Matrix, Seed, Vector
+from apprentice.arrays import Indices, Mask, Matrix, Seed, Vector
 from apprentice.estimation.measured import ROLLOUTS, Measured
 from apprentice.gym.attributes import feature_function
 from apprentice.gym.measure import Rollouts, measure, steps_that_count
@@ -18,6 +18,7 @@ from apprentice.intervals import standard_errors, student
 from apprentice.learning.evidence import FADED
 from apprentice.mdp.features import FeatureFunction, Step, tabulate
 from apprentice.results.evidence import Evidence, Log
+from apprentice.results.phrases import named
 from apprentice.results.result import Result
 from apprentice.wording import counted, listed, parameter, plain
 
@@ -37,6 +38,8 @@ class Side(NamedTuple):
     mean: Vector
     standard_error: Vector
     degrees: float
+    plain_mean: bool = False
+    """Whether it is the mean of recorded episodes that this env could have given."""
 
 
 def validate(
@@ -114,7 +117,7 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
         )
     notes += (disagreement := _on_disagreement(result, ours, limit if len(cut) else None))
 
-    sides = []
+    sides, spared = [], _spared(result, limit, len(cut) / m)
     for log, target in zip(evidence.logs, comparison.criterion.targets, strict=True):
         side = Side(target, np.zeros_like(target), np.inf)
         if log and _is_unrepresentative(log, model_is_wrong=bool(disagreement)):
@@ -131,6 +134,15 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
         elif log:
             side, note = _expert(log, target, evidence, discount, limit, rollouts.sums)
             notes += [note] if note and note not in notes else []
+        if spared.any() and not side.plain_mean and np.isfinite(side.standard_error).any():
+            side = side._replace(standard_error=np.where(spared, np.inf, side.standard_error))
+            note = (
+                f"This env's limit of {counted(limit or 0, 'step')} spares the policy the later "
+                f"costs on {named(comparison, spared)}, which the expert's value counts, so the "
+                "two cannot be compared. Validate with a longer limit, or learn with "
+                f"{parameter('horizon', limit)}."
+            )
+            notes += [note] if note not in notes else []
         sides.append(side)
     measured = Measured(
         source=ROLLOUTS,
@@ -143,6 +155,16 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
         notes=tuple(notes),
     )
     return replace(result, comparison=replace(comparison, measured=measured))
+
+
+def _spared(result: Result, limit: int | None, share_cut: float) -> Mask:
+    """The features that look better for a time limit of which the result knows nothing."""
+    evidence = result.comparison.evidence
+    costs: Mask = evidence.features.low < 0
+    known = evidence.limit is not None and evidence.limit.steps == limit
+    if limit is None or known or result.settings["expert"] == "none":
+        return np.zeros_like(costs)
+    return costs if share_cut * result.origin["discount"] ** limit > FADED else np.zeros_like(costs)
 
 
 def _longest(result: Result, env: Env, episodes: int) -> int:
@@ -191,7 +213,7 @@ def _expert(
     extent = np.maximum(extent, facts.high - np.clip(0, facts.low, facts.high))
     extent = np.where(extent > 0, extent, facts.high - facts.low)
     errors = np.hypot(standard_errors(log.sums), UNSEEN / m * extent)
-    return Side(log.sums.mean(axis=0), errors, m - 1), ""
+    return Side(log.sums.mean(axis=0), errors, m - 1, plain_mean=True), ""
 
 
 def _is_unrepresentative(log: Log, model_is_wrong: bool) -> bool:

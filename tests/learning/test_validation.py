@@ -203,3 +203,26 @@ def test_options_that_a_result_cannot_hold_are_asked_for():
     with pytest.raises(ValueError, match=r"'level'.* Give the same `options` again"):
         ap.validate(result, Doors(level), episodes=20)
     assert ap.validate(result, Doors(level), episodes=20, options={"level": level}).guarantee() < 0
+
+
+class Rent(ap.TabularEnv):
+    """Each step costs about 1, whatever one does, so nobody can be beaten."""
+
+    actions, start = (0, 1), 0
+
+    def outcomes(self, state, action):
+        return [(0.5, 0, -0.9, False), (0.5, 1, -1.1, False)]
+
+
+@pytest.mark.parametrize("expert", ["target", "short records", "copies"])
+def test_costs_that_a_time_limit_cuts_off_are_no_gain(expert):
+    mdp = ap.from_gym(Rent(), discount=0.9)
+    if expert == "target":
+        result = ap.learn(mdp, target=[-10])
+    else:
+        steps, copies = (3, 1) if expert == "short records" else (100, 2)
+        demos = ap.rollout(Rent(), lambda _: 0, episodes=100, seed=0, max_steps=steps)
+        result = ap.learn(mdp, sum([demos] * copies))
+    validated = ap.validate(result, gym.wrappers.TimeLimit(Rent(), 5), episodes=100, seed=1)
+    assert validated.guarantee() <= 0
+    assert "limit of 5 steps" in " ".join(validated.measured.notes)
