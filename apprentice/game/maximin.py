@@ -19,6 +19,8 @@ from apprentice.game.projection import project
 
 LEVEL = 0.6
 """Where the level stands, from the lower bound (0) to the upper (1)."""
+FLAT_LEVEL = 0.999
+"""Where it stands while the upper bound `is_flat`, and so is likely to be the value itself."""
 RESPONSE_ERROR = 0.2
 """A best response may be wrong by this share of the current gap."""
 
@@ -57,10 +59,14 @@ class Bracket:
         return pulls
 
     @cached_property
+    def rooms(self) -> Vector:
+        """From the lower bound to each upper one."""
+        unbounded = np.full(len(self.bounds), np.inf)
+        return np.divide(self.gaps, self.pulls, out=unbounded, where=self.pulls > 0)
+
+    @property
     def room(self) -> float:
-        """From the lower bound to the upper."""
-        useful = self.pulls > 0
-        return float((self.gaps[useful] / self.pulls[useful]).min(initial=np.inf))
+        return float(self.rooms.min(initial=np.inf))
 
     @cached_property
     def excess(self) -> Vector:
@@ -124,12 +130,23 @@ def maximin(
             return
 
 
+def is_flat(pool: Pool[Choice], bracket: Bracket) -> bool:
+    """Whether all known rows tie under the best weights, as when the objectives sum to a constant.
+
+    The bound then has little left to learn, and the search is for a mixture that attains it.
+    """
+    weights = bracket.weights[bracket.rooms.argmin()]
+    values = np.einsum("ji,i->j", pool.master.rows, weights)
+    return len(values) > 2 and bool(np.ptp(values) <= weights @ bracket.tolerances)
+
+
 def _level_step(pool: Pool[Choice], bracket: Bracket) -> Vector | None:
     """The next weights, or None if they would weigh little but the held objectives."""
     goal, scale, rates = bracket.goal, pool.scale, pool.constraints.rates
     if bracket.room == np.inf:
         return None
-    level = goal.floors + (bracket.lower + LEVEL * bracket.room) * goal.slopes
+    share = FLAT_LEVEL if is_flat(pool, bracket) else LEVEL
+    level = goal.floors + (bracket.lower + share * bracket.room) * goal.slopes
     # Each objective is measured in its own scale, so that none is lost in rounding.
     cuts = np.vstack([pool.master.rows - level, -rates]) / scale
     weights = project(bracket.weights[-1] * scale, cuts) / scale

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from apprentice.game.maximin import Bracket
+from apprentice.game.maximin import Bracket, is_flat
 from apprentice.game.pool import Pool, Proposal
 from apprentice.learning.matrix import PolicyMatrix
 from apprentice.learning.program import Balance, Program
@@ -27,6 +27,8 @@ MASTER_COST = 6000
 """Of a round's small LP, for each of its entries."""
 HEAD_START = 0.1
 """The level method first spends this share of the LP's cost. It may finish, and else starts it."""
+FLAT_HEAD_START = 1.0
+"""Under a flat bound it is quicker, and the LP is apt to end on a wide face, with no mixture."""
 MOST_COST = 2e12
 MOST_ENTRIES = 30_000_000
 
@@ -50,7 +52,8 @@ class DirectLP:
         if self.over or ahead < STEPS * STEP_COST * transitions or bracket.room == math.inf:
             return None
         cost = self._cost(n)
-        if cost > min(ahead, MOST_COST) or self.spent < HEAD_START * cost:
+        head_start = FLAT_HEAD_START if is_flat(pool, bracket) else HEAD_START
+        if cost > min(ahead, MOST_COST) or self.spent < head_start * cost:
             return None
         import scipy.linalg  # noqa: F401  (it loads the BLAS that is to be limited)
         from threadpoolctl import threadpool_limits

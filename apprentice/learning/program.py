@@ -120,12 +120,12 @@ class Program:
         if point.primal[~kept].sum() > STRAY * point.primal.sum():
             return None
         x = mended(self.equations, self.source, point, kept) / self.mass
-        choices, shares, rows = zip(*decomposed(self.matrix.evaluator, self._table(x)), strict=True)
-        scaled, firm = np.array(rows) / self.matrix.units, firmness > FIRM
+        choices, shares, rows = decomposed(self.matrix.evaluator, self._table(x))
+        scaled, firm = rows / self.matrix.units, firmness > FIRM
         return Proposal(
             self._weights(point),
             choices,
-            np.array(shares) / sum(shares),
+            shares,
             list(scaled),
             x[self.trades] / self.trade_sizes,
             not firm[~kept].any() and self._is_unique(choices, scaled, firm),
@@ -140,7 +140,7 @@ class Program:
         kept[: len(self.pairs)] |= likeliest
         return kept
 
-    def _is_unique(self, members: tuple[Deterministic, ...], rows: Matrix, firm: Mask) -> bool:
+    def _is_unique(self, members: list[Deterministic], rows: Matrix, firm: Mask) -> bool:
         """Whether each blend of firm switches that leaves the binding constraints alone is no move.
 
         The central path ends in the middle of the best face, so any tie shows as a firm switch.

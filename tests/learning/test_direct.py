@@ -75,11 +75,22 @@ def test_an_expert_who_can_only_be_matched(noise, monkeypatch):
 def test_the_members_mix_to_the_occupancy():
     mdp = random_mdp(0, states=12)
     table = np.random.default_rng(0).dirichlet(np.ones(3), 12)
-    members, shares, rows = zip(*decomposed(Evaluator(mdp), table), strict=True)
+    members, shares, rows = decomposed(Evaluator(mdp), table)
     mixed = sum(p * ap.occupancy(mdp, member) for p, member in zip(shares, members, strict=True))
     assert len(members) == 2 * 12 + 1
     assert mixed / mixed.sum(axis=1, keepdims=True) == pytest.approx(table)
-    assert np.array(shares) @ rows == pytest.approx(dense_expectations(mdp, table))
+    assert shares @ rows == pytest.approx(dense_expectations(mdp, table))
+
+
+@pytest.mark.parametrize("discount", [0.5, 0.999999])
+def test_each_members_row_is_its_own(discount):
+    transitions, features, _ = random_arrays(0, 40, features=5)
+    mdp = ap.from_arrays(transitions, features, np.eye(40)[0], discount=discount)
+    table = np.random.default_rng(0).dirichlet(np.ones(mdp.n_actions), 40)
+    table[::2] = np.eye(mdp.n_actions)[0]
+    members, _, rows = decomposed(Evaluator(mdp), table)
+    expected = np.array([dense_expectations(mdp, member.probabilities) for member in members])
+    assert rows == pytest.approx(expected, abs=1e-13 / (1 - discount) ** 2)
 
 
 def test_the_block_factor_solves_a_bordered_system():
