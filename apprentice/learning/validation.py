@@ -117,7 +117,7 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
         )
     notes += (disagreement := _on_disagreement(result, ours, limit if len(cut) else None))
 
-    sides, spared = [], _spared(result, limit, len(cut) / m)
+    sides = []
     for log, target in zip(evidence.logs, comparison.criterion.targets, strict=True):
         side = Side(target, np.zeros_like(target), np.inf)
         if log and _is_unrepresentative(log, model_is_wrong=bool(disagreement)):
@@ -134,6 +134,7 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
         elif log:
             side, note = _expert(log, target, evidence, discount, limit, rollouts.sums)
             notes += [note] if note and note not in notes else []
+        spared = _spared(result, log, limit, len(cut) / m)
         if spared.any() and not side.plain_mean and np.isfinite(side.standard_error).any():
             side = side._replace(standard_error=np.where(spared, np.inf, side.standard_error))
             note = (
@@ -157,11 +158,12 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
     return replace(result, comparison=replace(comparison, measured=measured))
 
 
-def _spared(result: Result, limit: int | None, share_cut: float) -> Mask:
-    """The features that look better for a time limit of which the result knows nothing."""
+def _spared(result: Result, log: Log | None, limit: int | None, share_cut: float) -> Mask:
+    """The features that look better for a time limit that the expert's value leaves out."""
     evidence = result.comparison.evidence
     costs: Mask = evidence.features.low < 0
-    known = evidence.limit is not None and evidence.limit.steps == limit
+    planned = evidence.limit  # if it is material, the logs were scored within it, but no target
+    known = planned and planned.steps == limit and (log or not planned.material)
     if limit is None or known or result.settings["expert"] == "none":
         return np.zeros_like(costs)
     return costs if share_cut * result.origin["discount"] ** limit > FADED else np.zeros_like(costs)

@@ -113,6 +113,10 @@ class Comparison:
             # A slight limit mostly fits in the room that the proof leaves beyond the interval.
             likely = self._by_expert(lambda expert: expert.upper(risk, approximate=True))
             upper = np.maximum(upper, np.minimum(likely, upper) + limit.allowance)
+            # A target may count the costs past the limit, so to be spared those is no gain.
+            upper = upper + np.where(
+                logged, 0, np.maximum(self.apprentice - self.run.apprentice, 0)
+            )
         return self.apprentice - upper
 
     def _by_expert(self, figure: Callable[[Expert], Vector]) -> Matrix:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from apprentice.results.comparison import Basis, Comparison
+from apprentice.results.evidence import TimeLimit
 from apprentice.results.phrases import policies
 from apprentice.wording import counted, parameter
 
@@ -22,6 +23,8 @@ def adopt(c: Comparison) -> str:
 def more_evidence(c: Comparison) -> str:
     if c.measured:
         return after_measuring(c)
+    if not c.logged and (limit := c.evidence.limit):
+        return plan_for(limit)
     if remedies := [expert.remedy for expert in c.logged if expert.remedy]:
         return remedies[0]
     if c.basis is Basis.APPROXIMATE:
@@ -37,6 +40,10 @@ def more_evidence(c: Comparison) -> str:
         return "treat it as a tie, since no practical number of episodes would settle it"
     each = " from each expert" if len(c.logged) > 1 else ""
     return f"record more. If the estimate holds, about {_about(more)}{each} would settle it"
+
+
+def plan_for(limit: TimeLimit) -> str:
+    return f"learn again with {parameter('horizon', limit.steps)}, to plan for the limit"
 
 
 def after_measuring(c: Comparison) -> str:

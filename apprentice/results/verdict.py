@@ -186,7 +186,9 @@ def _qualified(c: Comparison, found: Verdict) -> Verdict:
             f" That is within the env's time limit of {counted(limit.steps, 'step')}. The model "
             f"has no such limit, and puts {percent(limit.share)} of the policy's weight past it."
         )
-        step = f"learn again with {parameter('horizon', limit.steps)}, to plan for the limit"
+        if not all(c.evidence.logs):
+            finding += " A target may count those later steps, so it must be beaten both ways."
+        step = next_steps.plan_for(limit)
     if c.basis is Basis.APPROXIMATE:
         finding += (
             " The records are too short to prove anything, so this assumes that the expert goes "

@@ -226,3 +226,13 @@ def test_costs_that_a_time_limit_cuts_off_are_no_gain(expert):
     validated = ap.validate(result, gym.wrappers.TimeLimit(Rent(), 5), episodes=100, seed=1)
     assert validated.guarantee() <= 0
     assert "limit of 5 steps" in " ".join(validated.measured.notes)
+
+
+def test_a_target_is_not_beaten_by_the_envs_own_time_limit():
+    env = gym.wrappers.TimeLimit(Rent(), 5)
+    mdp = ap.from_gym(env, discount=0.9)
+    level = ap.learn(mdp, target=ap.evaluate(mdp, [0, 0]))
+    assert level.guarantee() == pytest.approx(0, abs=1e-9)
+    assert "Better than" not in str(level)
+    assert ap.validate(level, env, episodes=100, seed=0).guarantee() <= 0
+    assert ap.learn(mdp, target=[-12]).guarantee() == pytest.approx(2)
