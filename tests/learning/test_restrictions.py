@@ -162,7 +162,7 @@ def test_the_plot_of_gain_against_changes(tmp_path):
     """One state, in which each change of action gains 1 a step, for 10 steps' worth."""
     mdp = ap.from_arrays(np.ones((1, 2, 1)), [[[0], [1]]], [1], discount=0.9)
     demos = recorded([[(0, 0, None, 0, False)] * 300] * 3)
-    ap.learn(mdp, demos, max_changes=0.3).save(tmp_path / "file")
+    ap.learn(mdp, demos, estimator="mean", max_changes=0.3).save(tmp_path / "file")
     ax = ap.plot.changes(ap.load(tmp_path / "file"), ax=Figure().add_subplot())
     lines = {line.get_label(): line.get_xydata() for line in ax.lines}
     shares, margins = lines["best margin"].T
