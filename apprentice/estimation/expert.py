@@ -129,6 +129,7 @@ class Expert:
 
         It allows for ill luck, so that they do at least four times in five.
         """
+        goal = np.minimum(goal, self.regrets.ceilings)  # a feature that does not count has ∞
         found, needed = self.regrets.regrets, self.regrets.ceilings - goal
         lead = goal - self.limit
         if (lead[needed > 0] <= 0).any():

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from apprentice.arrays import Mask
 from apprentice.mdp.forms import PolicyLike, as_function, table_policy
 from apprentice.mdp.graph import reachable
 from apprentice.mdp.loops import is_undiscounted
@@ -95,10 +96,10 @@ def _checked(mdp: MDP, policy: Member) -> Member:
         )
     if not mdp.allowed.all():
         if isinstance(policy, Deterministic):
-            used = np.zeros(mdp.allowed.shape, dtype=bool)
+            used: Mask = np.zeros(mdp.allowed.shape, dtype=bool)
             used[np.arange(mdp.n_states), policy.choices] = True
         else:
-            used = policy.probabilities.reshape(-1, *mdp.allowed.shape).any(axis=0)
+            used = np.asarray(policy.probabilities.reshape(-1, *mdp.allowed.shape).any(axis=0))
         if (forbidden := used & ~mdp.allowed & reachable(mdp)[:, None]).any():
             advice = "Give forbidden actions probability 0."
             if is_undiscounted(mdp):

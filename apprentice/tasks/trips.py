@@ -94,7 +94,7 @@ class Trip:
         """Of a user's route, or of a rule's routes with their probabilities."""
         if isinstance(route, list) and route and isinstance(route[0], Route):
             values = np.array([self.value(each, name) for each in route])
-            return np.array([each.probability for each in route]) @ values
+            return np.asarray(np.array([each.probability for each in route]) @ values)
         network = self.router.network
         edges = follow(network, route, lambda i: f"{name}, item {i}").edges
         start, end = network.tails[edges[0]], network.heads[edges[-1]]
