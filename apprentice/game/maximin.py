@@ -21,6 +21,8 @@ LEVEL = 0.6
 """Where the level stands, from the lower bound (0) to the upper (1)."""
 FLAT_LEVEL = 0.999
 """Where it stands while the upper bound `is_flat`, and so is likely to be the value itself."""
+FLAT_CLEARANCE = 4
+"""It then keeps this many tolerances below, or a bound that is too high would be slow to fall."""
 RESPONSE_ERROR = 0.2
 """A best response may be wrong by this share of the current gap."""
 
@@ -145,7 +147,9 @@ def _level_step(pool: Pool[Choice], bracket: Bracket) -> Vector | None:
     goal, scale, rates = bracket.goal, pool.scale, pool.constraints.rates
     if bracket.room == np.inf:
         return None
-    share = FLAT_LEVEL if is_flat(pool, bracket) else LEVEL
+    share = LEVEL
+    if is_flat(pool, bracket):
+        share = float(np.clip(1 - FLAT_CLEARANCE / bracket.excess.min(), LEVEL, FLAT_LEVEL))
     level = goal.floors + (bracket.lower + share * bracket.room) * goal.slopes
     # Each objective is measured in its own scale, so that none is lost in rounding.
     cuts = np.vstack([pool.master.rows - level, -rates]) / scale

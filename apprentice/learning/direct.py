@@ -46,9 +46,11 @@ class DirectLP:
         self, pool: Pool[Deterministic], bracket: Bracket
     ) -> Proposal[Deterministic] | None:
         n, transitions = len(pool.scale), self.mdp.transitions.nnz
-        self.spent += ROUND_COST * transitions + MASTER_COST * n * min(n, len(pool.rows))
-        rounds = n * math.log10(min(bracket.excess.min(), 1e6))
-        ahead = rounds * (ROUND_COST * transitions + MASTER_COST * n**2)
+        done, excess = len(bracket.bounds), min(float(bracket.excess.min()), 1e6)
+        self.spent += ROUND_COST * transitions + MASTER_COST * n * min(n, done)
+        # At first the gap falls about as the square of the rounds, which a loose tolerance enjoys.
+        rounds = min(n * math.log10(excess), done * (math.sqrt(excess) - 1))
+        ahead = rounds * (ROUND_COST * transitions + MASTER_COST * n * min(n, done + rounds / 2))
         if self.over or ahead < STEPS * STEP_COST * transitions or bracket.room == math.inf:
             return None
         cost = self._cost(n)

@@ -63,7 +63,7 @@ class Cholesky:
         return found
 
     def factor(self, border: Matrix, corner: Matrix) -> bool:
-        """Overwrites B and C. False if rounding has left the matrix not positive definite."""
+        """Overwrites B. False if rounding has left the matrix not positive definite."""
         from scipy.linalg.blas import dgemm, dsyrk, dtrmm
         from scipy.linalg.lapack import dpotrf, dtrtri
 

@@ -46,6 +46,8 @@ class Equations:
         self.features, self.owners, self.extra = features, owners, extra
         self.states, self.pairs = balance.shape
         self.cholesky = Cholesky(edges)
+        self.slacks = np.count_nonzero(extra, axis=0) == 1
+        """The extra columns that add only to the diagonal."""
         # balance·D·balanceᵀ is linear in D. Each pair adds the products of its column's entries.
         balance.sort_indices()
         columns = np.repeat(np.arange(self.pairs), np.diff(balance.indptr))
@@ -90,12 +92,14 @@ class Equations:
         self.owned.data[:] = self.gather @ on_pairs
         mass = np.bincount(self.owners, on_pairs, len(self.features))
         gram = dsyrk(1.0, (self.features * np.sqrt(mass)[:, None]).T, lower=1)
-        gram += dsyrk(1.0, self.extra * np.sqrt(scaling[self.pairs :]), lower=1)
+        extra = self.extra * np.sqrt(scaling[self.pairs :])
+        gram += extra[:, ~self.slacks] @ extra[:, ~self.slacks].T
+        diagonal = gram.diagonal() + np.einsum("ij,ij,j->i", extra, extra, self.slacks * 1.0)
         for ridge in RIDGES:
             entries[:] = self.products @ on_pairs
             entries[self.diagonal] *= 1 + ridge
-            corner = gram + ridge * np.diag(gram.diagonal())
-            if self.cholesky.factor(self.owned @ self.features, corner):
+            np.fill_diagonal(gram, diagonal * (1 + ridge))
+            if self.cholesky.factor(self.owned @ self.features, gram):
                 return True
         return False
 

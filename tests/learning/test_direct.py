@@ -72,6 +72,18 @@ def test_an_expert_who_can_only_be_matched(noise, monkeypatch):
     assert len(result.policy.members) <= 17
 
 
+@pytest.mark.parametrize("moved", [0, 0.5])
+def test_a_flat_bound_is_attained_or_brought_down(moved):
+    """The visits to regions sum to a constant. With some moved, no policy has the target's."""
+    env = gym.make("apprentice_envs:apprentice/Gridworld-v0", size=16, region_size=4)
+    mdp = ap.from_gym(env, discount=0.9)
+    target = noisy_expert(mdp, 0)
+    target[[0, 15]] += np.array([1, -1]) * 2 * moved * target[15]
+    result, best = ap.learn(mdp, target=target), lp_margin(mdp, target)
+    assert (best < -1e-3) == (moved > 0)
+    assert (result.margin, result.upper_bound) == pytest.approx([best] * 2, abs=2e-6)
+
+
 def test_the_members_mix_to_the_occupancy():
     mdp = random_mdp(0, states=12)
     table = np.random.default_rng(0).dirichlet(np.ones(3), 12)
