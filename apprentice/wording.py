@@ -22,6 +22,11 @@ def parameter(name: str, value: Any = None) -> str:
     return spelling.get()(name, value)
 
 
+def call(function: str, command: str) -> str:
+    """What the reader would run: the function in Python, or else the command."""
+    return function if spelling.get() is as_keyword else f"`apprentice {command}`"
+
+
 def escaped(text: str) -> str:
     """Control characters spelt out, so that a name cannot steer the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

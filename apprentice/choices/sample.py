@@ -149,7 +149,7 @@ def _stacked(matrices: Any, objectives: Objectives | None) -> tuple[Objectives, 
     if isinstance(matrices, str) or hasattr(matrices, "columns") or not np.iterable(matrices):
         raise TypeError(
             f"Expected a matrix for each situation, not a {type(matrices).__name__}. "
-            "Read a long table with ap.read_choices."
+            "Read a table with ap.read_choices. For a road network, give roads.trips(routes)."
         )
     block = isinstance(matrices, np.ndarray) and matrices.ndim == 3
     each: Any = matrices if block else list(matrices)

@@ -20,7 +20,10 @@ from apprentice.report.page import write_page
 
 def infer(
     model: ModelFlags,
-    demos: Annotated[Path, typer.Argument(metavar="DEMOS", help="The expert's recording.")],
+    demos: Annotated[
+        Path | None,
+        typer.Argument(metavar="DEMOS", help="The expert's recording, unless ENV is that log."),
+    ] = None,
     column: Column = None,
     prior: Annotated[
         Pairs, each("[FEATURE=]X", "The standard deviation of a prior on the weights, or on one.")
@@ -43,10 +46,13 @@ def infer(
         report=(report, flags.PAGES),
     )
     expert = ExpertFlags(demos=demos, column=column)
-    recording = expert.recording()
+    if demos is None and (model.file is None or model.start):
+        raise typer.BadParameter("Give the expert's recording after ENV.", param_hint="DEMOS")
+    recording = expert.recording(model.file)
     with progress("Building the model") as show:
         mdp = model.build(seed, expert)
         show("Fitting")
+        recording = expert.own_log(mdp) or recording
         found = ap.infer(mdp, recording, prior=_prior(prior, mdp.feature_names))
     answer, size = Answer(str(found), summary(found)), (canvas.WIDTH, canvas.HEIGHT)
     return answer.after_writing(

@@ -12,7 +12,7 @@ from apprentice.cli.expert import ExpertFlags
 from apprentice.cli.flags import option
 from apprentice.cli.method import MethodFlags, round_line
 from apprentice.cli.model import ModelFlags
-from apprentice.cli.names import make_env
+from apprentice.cli.names import is_env_name, make_env
 from apprentice.cli.outputs import OutputFlags
 from apprentice.cli.terminal import Answer, progress
 
@@ -32,6 +32,8 @@ def learn(
     \b
     Example: apprentice learn FrozenLake8x8-v1 demos.csv --discount 0.99 --out lake.policy
     """
+    if model.file and expert.demos and is_env_name(str(expert.demos)):
+        raise ValueError(f"The env comes first, and then its recording: {expert.demos} {model.env}")
     outputs.check([model.file, *expert.files])
     name = method.build().name  # a mistyped method is refused before any slow work
     demos = expert.recording(model.file)

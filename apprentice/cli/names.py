@@ -33,6 +33,8 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> Env:
         )
     except gym.error.UnregisteredEnv as error:
         remedy = "`apprentice envs` lists some; give your own as module:Env-v0 or file.py:Class."
+        if not place and name.endswith(".py"):
+            raise ValueError(f"Say which env in {name}, as in {name}:Class.") from None
         if place:
             remedy = f"{place} neither defines nor registers it."
         raise ValueError(f"There is no env {name!r}. {str(error).strip()} {remedy}") from None
@@ -45,6 +47,12 @@ def make_env(name: str, arguments: Mapping[str, Any]) -> Env:
         if isinstance(parameter.default, bool) and isinstance(arguments.get(key), str):
             raise ValueError(f"--env-arg {key} takes true or false, not {arguments[key]!r}.")
     return env
+
+
+def is_env_name(text: str) -> bool:
+    """Whether it names an env, and no file."""
+    installed()
+    return (text in gym.registry or ".py:" in text) and not Path(text).exists()
 
 
 def _adapted(maker: Callable[..., Any], /, **arguments: Any) -> Env:

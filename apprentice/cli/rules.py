@@ -55,7 +55,7 @@ class RuleFlags:
     def answer(self, rule: Rule) -> Answer:
         lines = [str(rule)]
         data: dict[str, Any] = summary(rule)
-        if not self.unit and len(rule.objectives) > 1:
+        if not (self.unit or self.rate) and len(rule.objectives) - len(self.floor or ()) > 1:
             lines.append(
                 "The margin compares the objectives as they stand. To weigh them, give --unit."
             )

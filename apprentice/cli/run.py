@@ -15,7 +15,7 @@ from apprentice.cli.flags import option
 from apprentice.cli.names import make_env
 from apprentice.cli.record import Episodes, MaxSteps, env_arguments
 from apprentice.cli.saved import env_of, features_of, load, require
-from apprentice.cli.terminal import Answer, bullets, progress, table, typed_arguments
+from apprentice.cli.terminal import Answer, progress, typed_arguments
 from apprentice.gym.measure import Rollouts
 from apprentice.gym.origin import reset_options
 from apprentice.gym.stepping import Env
@@ -23,6 +23,7 @@ from apprentice.intervals import standard_errors
 from apprentice.learning.validation import judged, rolled_out
 from apprentice.report.animation import write_animation
 from apprentice.results.display import summary
+from apprentice.results.text import wrapped
 from apprentice.wording import counted
 
 
@@ -90,14 +91,10 @@ def run(
 def _answer(
     result: ap.Result, validated: ap.Result, rollouts: Rollouts, notes: list[str]
 ) -> Answer:
-    """The prediction beside the measurement, and then the verdict."""
+    """The validated result. The JSON also has the predicted values beside the measured ones."""
     sums, verdict = rollouts.sums, summary(validated.comparison)
     columns = result.expert, result.apprentice, sums.mean(axis=0), standard_errors(sums)
     rows = list(zip(result.feature_names, *(column.tolist() for column in columns), strict=True))
-    text = table(
-        ("feature", "expert", "predicted", "measured", "standard error"),
-        ([name, *(f"{x:.4g}" for x in values), f"{error:.2g}"] for name, *values, error in rows),
-    )
     keys = "name", "expert", "predicted", "measured", "standard_error"
     data = {
         "episodes": len(sums),
@@ -107,7 +104,8 @@ def _answer(
         **{name: verdict[name] for name in ("verdict", "outcome", "guarantee")},
         "validated": verdict,
     }
-    return Answer(f"{text}{bullets(notes)}\n\n{validated}", data)
+    lines = [line for note in notes for line in wrapped(note, "- ")]
+    return Answer("\n".join([str(validated), *lines]), data)
 
 
 def _check_drawing(env: Env, name: str) -> None:

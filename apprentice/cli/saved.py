@@ -27,6 +27,11 @@ def load(path: Path, state: str | None) -> ap.Result:
 def require(result: ap.Result, env_flag: str, **given: str | None) -> None:
     """Ask at once for all the user's code that the result rests on, and that is not `given`."""
     installed()
+    if result.origin.get("command_line") and not _typed(result, "env") and not given.get("env"):
+        raise ValueError(
+            "The policy was learned from a file, so there is no env to play it in. If you have "
+            f"one, add: {f'{env_flag} ENV'.strip()}"
+        )
     env = _typed(result, "env") or result.origin["env"] or "ENV"
     ready = ":" not in f"{env}{result.origin['env']}" and result.origin["env"] in gym.registry
     has_code = not isinstance(result.policy.states.observe, Bins | None)

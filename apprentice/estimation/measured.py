@@ -9,6 +9,7 @@ import numpy as np
 from apprentice.arrays import Matrix, Vector
 from apprentice.intervals import student
 from apprentice.stored import Stored
+from apprentice.wording import counted
 
 HELD_OUT, ROLLOUTS = "held-out", "rollouts"
 
@@ -28,6 +29,10 @@ class Measured:
     """Of freedom, for Student's t."""
     notes: tuple[str, ...] = ()
     """What the reader should know of this evidence, most important first."""
+
+    def __repr__(self) -> str:
+        figures = f"advantage={self.advantage}, error={self.error}"
+        return f"Measured({self.source}, {counted(self.episodes, 'episode')}, {figures})"
 
     @property
     def expert(self) -> Vector:

@@ -31,21 +31,34 @@ class Conflict(ValueError):
 
     def explained(self, names: Sequence[str], criterion: Criterion, scale: Vector) -> str:
         """For the user. The searched rows, times `scale`, are in the criterion's own units."""
-        sentences = []
+        sentences, remedy = [], "A floor is on the advantage over the expert. Lower one."
+        own = len(names) - criterion.side  # a side floor is a limit, and its name says on what
         for group in self.groups:
-            asked = [f"{names[i]!r} ≥ {criterion.floors[i]:g}" for i in group]
+            limits = [names[i] for i in group if i >= own]
+            asked = [f"{names[i]!r} ≥ {criterion.floors[i]:g}" for i in group if i < own]
             most = [
                 f"{_figure(criterion.floors[i], short * scale[i])} on {names[i]!r}"
                 for i, short in group.items()
+                if i < own
             ]
-            if len(group) == 1:
-                sentences.append(f"No policy meets the floor {asked[0]}: the most is {most[0]}.")
+            within = ""
+            if limits:
+                within = f" within {listed(limits)}"
+                remedy = (
+                    "A floor is on the advantage over the expert. Lower one, or ease the limit."
+                )
+            if not asked:
+                return f"No policy stays{within}. Ease it."
+            if len(asked) == 1:
+                sentences.append(
+                    f"No policy{within} meets the floor {asked[0]}: the most is {most[0]}."
+                )
             else:
                 sentences.append(
-                    f"The floors {listed(asked)} conflict: no policy meets them together. With the "
-                    f"rest of them kept, the most is {', or '.join(most)}."
+                    f"The floors {listed(asked)} conflict: no policy{within} meets them together. "
+                    f"With the rest of them kept, the most is {', or '.join(most)}."
                 )
-        return " ".join([*sentences, "A floor is on the advantage over the expert. Lower one."])
+        return " ".join([*sentences, remedy])
 
 
 def meet(pool: Pool[Choice], deadline: float) -> Vector:

@@ -70,8 +70,8 @@ def notes(found: Findings) -> Iterator[str]:
         )
     if (shunned := found.interval[:, 1] < 0).any():
         yield (
-            f"The expert seeks less of {names(shunned)}, where `learn` takes more to be better. "
-            "Check the sign; `rates` has no entry for a negative weight."
+            f"On {names(shunned)}, the expert acts against the direction that you gave. Check "
+            "that direction before you learn from it. `rates` leaves out a negative weight."
         )
     if found.untried is not None:
         yield "The transitions are estimated, and the errors leave out their uncertainty."

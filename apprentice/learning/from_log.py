@@ -30,7 +30,7 @@ from apprentice.results.comparison import Comparison
 from apprentice.results.evidence import Evidence
 from apprentice.results.lazy import Lazy
 from apprentice.results.result import Result
-from apprentice.wording import counted, parameter
+from apprentice.wording import counted, listed, parameter
 
 UNKNOWABLE = (
     "The interval is approximate. It assumes what no log can prove: that the state is Markov, and "
@@ -76,7 +76,7 @@ def learn_from_log(
     run = replace(
         run,
         settings={**run.settings, **settings, "caution": caution, "min_visits": recipe.min_visits},
-        notes=(*run.notes, _how_learned(log, taught, caution)),
+        notes=(*run.notes, *_on_signs(mdp), _how_learned(log, taught, caution)),
     )
     # The evidence is of the whole log, and the pictures are of the part that was solved.
     evidence = Lazy(_evidence, mdp, policy, recordings, steps, shown, settings["estimator"])
@@ -115,6 +115,13 @@ def _evidence(
         steps = shown.placed(model)
         samples.append(Sample(demos, steps, estimate(steps, estimator)))
     return gather(model, policy, samples, np.zeros(mdp.n_features))
+
+
+def _on_signs(mdp: LogModel) -> list[str]:
+    costs = [name for name, sign in mdp.recipe.features.columns.items() if sign < 0]
+    if not costs:
+        return []
+    return [f"The figures for {listed(costs)} are negated, so a positive advantage is a saving."]
 
 
 def _how_learned(log: Part, taught: Part, caution: float | None) -> str:

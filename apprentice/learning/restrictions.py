@@ -30,7 +30,7 @@ from apprentice.solvers.planning import longest, planner_for
 from apprentice.wording import parameter, percent, plain
 
 MAX_RATIO_STEPS = 20
-SPARE = "changes to spare"
+SPARE = "the limit on changes"
 """The extra feature's name, which shows if it conflicts with a floor."""
 
 
@@ -72,7 +72,9 @@ class Restrictions:
             policy, run = self._in(mdp, 1 - distance, criterion, method, samples, tol, progress)
         else:
             limit = self.max_changes
-            if practice.unknown.any() and not self.deterministic:
+            if self.deterministic:
+                _check_attainable(mdp, distance, limit)
+            elif practice.unknown.any():
                 limit = max(limit, _least_share(mdp, distance))
             mdp, criterion = _with_limit(mdp, criterion, limit - distance)
             policy, run = self._in(mdp, 1 - distance, criterion, method, (), tol, progress)
@@ -159,6 +161,16 @@ def _least_share(mdp: MDP, distance: Matrix) -> float:
         if abs(share - last) < 1e-9 or longest(mdp) == np.inf:
             break
     return share
+
+
+def _check_attainable(mdp: MDP, distance: Matrix, limit: float) -> None:
+    """Where a policy can go on forever, the least share is not exact, so the game decides."""
+    if longest(mdp) < np.inf and (least := _least_share(mdp, distance)) > limit + 1e-9:
+        raise ValueError(
+            f"Every deterministic policy changes at least {percent(least)} of the expert's "
+            "decisions, since the expert's own choices vary, or the log lacks some states. Raise "
+            f"{parameter('max_changes')} above that, or leave out {parameter('deterministic')}."
+        )
 
 
 def recorded_counts(samples: Sequence[Sample | None]) -> Matrix | None:

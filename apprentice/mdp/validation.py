@@ -152,5 +152,6 @@ def check_model(given: object, needed_by: str) -> None:
     if not isinstance(given, MDP):
         raise TypeError(
             f"{needed_by} needs a model, not {type(given).__name__}. "
-            "Make one with ap.from_gym(env, …)."
+            "Make one with ap.from_gym, ap.from_table or, from a log alone, ap.from_demos. "
+            "For roads or a table of choices, use ap.fit."
         )

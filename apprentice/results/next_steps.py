@@ -7,9 +7,11 @@ import numpy as np
 from apprentice.results.comparison import Basis, Comparison
 from apprentice.results.evidence import TimeLimit
 from apprentice.results.phrases import policies
-from apprentice.wording import counted, parameter
+from apprentice.wording import call, counted, parameter
 
-VALIDATE = "play it in the real env, with ap.validate or `apprentice run`"
+
+def validate() -> str:
+    return f"play it in the real env, with {call('ap.validate', 'run')}"
 
 
 def adopt(c: Comparison) -> str:
@@ -17,7 +19,7 @@ def adopt(c: Comparison) -> str:
         return "put the policy to use"
     if c.basis is Basis.HELD_OUT:
         return "try the policy on a small scale, since a log cannot show everything"
-    return f"use the policy, or first {VALIDATE}"
+    return f"use the policy, or first {validate()}"
 
 
 def more_evidence(c: Comparison) -> str:
@@ -47,13 +49,17 @@ def plan_for(limit: TimeLimit) -> str:
 
 
 def after_measuring(c: Comparison) -> str:
-    if c.worst(c.advantages) > 0:
-        if c.basis is Basis.ROLLOUTS:
-            return "validate on more episodes, and record more of the expert's"
-        return "log more episodes, and learn again"
+    ahead = c.worst(c.advantages) > 0
     if c.basis is Basis.HELD_OUT:
+        if ahead:
+            return "log more episodes, and learn again"
         return "keep to the expert's practice, and learn again from a longer log"
-    return "keep to the expert's practice, and see the notes for what to mend"
+    if not ahead and c.measured and c.measured.notes:
+        return "keep to the expert's practice, and see the notes for what to mend"
+    # Where the model predicts a win and the episodes do not rule one out, they are too few.
+    if ahead or (c.certificate[0] > 0 and c.worst(c.advantages + c.errors) > 0):
+        return "validate on more episodes, and record more of the expert's"
+    return "keep to the expert's practice"
 
 
 def out_of_reach(c: Comparison) -> str:

@@ -72,7 +72,7 @@ def _untested() -> Verdict:
         "Nothing is claimed yet. The model is estimated, so the figures above are its predictions, "
         "and can be far from the truth."
     )
-    return Verdict("open", finding, next_steps.VALIDATE)
+    return Verdict("open", finding, next_steps.validate())
 
 
 def _win(c: Comparison, bounds: Vector, sure: float) -> Verdict:
@@ -109,7 +109,8 @@ def _tie(c: Comparison, bounds: Vector) -> Verdict:
 
 
 def _open(c: Comparison, bounds: Vector) -> Verdict:
-    finding = f"Not distinguishable from {rival(c)} yet {_unproven(c, bounds)}."
+    whom = rival(c) if len(c.experts) == 1 else "the best of the experts"
+    finding = f"Not distinguishable from {whom} yet {_unproven(c, bounds)}."
     return Verdict("open", finding + _gains(c, bounds), next_steps.more_evidence(c))
 
 
@@ -154,9 +155,11 @@ def _with_floors(c: Comparison, bounds: Vector, found: Verdict) -> Verdict:
             f"{signed(rounded_down(bounds[i], 3), 3)} on {c.names[i]}"
             for i in np.flatnonzero(doubtful)
         ]
+        subject = f"floors on {named(c, doubtful)} are"
+        if len(lows) == 1:
+            subject = f"floor on {named(c, doubtful)} is"
         finding += (
-            f" The floor on {named(c, doubtful)} is not assured: the true advantage may be as low "
-            f"as {listed(lows)}."
+            f" The {subject} not assured: the true advantage may be as low as {listed(lows)}."
         )
         if kind == "win":
             step = f"if a floor must hold for certain, raise it and learn again; or else {step}"

@@ -22,7 +22,7 @@ def test_learn_prints_what_the_library_finds(shell):
     env = gym.make("FrozenLake8x8-v1")
     mdp = ap.from_gym(env, apprentice_envs.features(env), discount=0.99)
     result = ap.learn(mdp, "demos.csv", seed=0)
-    assert shell.text(f"learn {JOB}") == f"{result}\n"
+    assert shell.text(f"learn {JOB}") == f"{result}\n".replace("ap.validate", "`apprentice run`")
     assert shell.err == ""
     answer = shell.json(f"learn {JOB}")
     assert (answer["margin"], answer["upper_bound"]) == (result.margin, result.upper_bound)

@@ -46,3 +46,22 @@ def test_another_expert_and_a_set_caution(shell, stays):
 )
 def test_mistakes(shell, stays, more, message):
     assert message in shell.error(f"{LEARN} {more}")
+
+
+def test_costs_are_explained_and_there_is_no_env_to_run(shell, stays):
+    text = shell.text(f"{LEARN} --bin pressure=3 --caution 7 --out stays.policy")
+    assert "The figures for fluid and vasopressor are negated" in text
+    assert "learned from a file" in shell.error("run stays.policy")
+
+
+def test_a_log_alone_is_enough_to_infer(shell, stays):
+    infer = f"{LEARN.replace('learn', 'infer')} --bin pressure=55,65"
+    log = ap.read_demos(
+        stays,
+        columns={"episode": "stay", "state": "pressure", "action": "treatment"},
+        bins={"pressure": [55, 65]},
+    )
+    mdp = ap.from_demos(log, more=["survived"], less=["fluid", "vasopressor"], discount=1)
+    weights = [feature["weight"] for feature in shell.json(infer)["features"]]
+    assert weights == pytest.approx(ap.infer(mdp, log).weights)
+    assert shell("infer FrozenLake-v1 --discount 0.9") == 2

@@ -84,7 +84,9 @@ def test_run_says_when_a_time_limit_cuts_the_sums(shell):
     shell.text("learn CliffWalking-v1 --discount 0.99 --out a.policy")
     text = shell.text("run a.policy --episodes 2 --max-steps 1")
     assert "A time limit cut 2 of 2 episodes, from step 1" in text
-    assert text.splitlines()[2].split() == ["speed", "0", "-12.25", "-1", "0"]
+    speed = text.splitlines()[2].split()
+    assert (speed[:3], speed[-1]) == (["speed", "0", "-1"], "-12.25")
+    assert text.count("feature  ") == 1
 
 
 def test_a_horizon_is_no_cut(shell):
@@ -163,3 +165,21 @@ def test_the_gif_has_the_envs_frames(shell):
     with Image.open("a.gif") as gif:
         assert gif.n_frames == 7
         assert abs(np.asarray(gif.convert("RGB"), dtype=int) - env.render()).mean() < 2
+
+
+def test_the_next_step_is_in_the_readers_terms(shell):
+    text = shell.text("learn FrozenLake8x8-v1 demos.csv --discount 0.99 --out a.policy")
+    assert "with `apprentice run`." in " ".join(text.split())
+    assert "with ap.validate." in " ".join(str(ap.load("a.policy")).split())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("demos.csv FrozenLake8x8-v1", "The env comes first"),
+        ("demos.csv mine.py:Door", "The env comes first"),
+        ("mine.py demos.csv", "as in mine.py:Class"),
+    ],
+)
+def test_a_misplaced_env_is_named(shell, mine, line, message):
+    assert message in shell.error(f"learn {line} --discount 0.9")

@@ -144,7 +144,7 @@ def test_rates_hold_the_truth_and_leave_out_a_negative_weight():
     ((pair, (low, high)),) = fit.rates.items()
     assert pair == ("feature_1", "feature_0")
     assert 0 < low < TRUTH[1] / TRUTH[0] < high
-    assert "seeks less of feature_2" in str(fit)
+    assert "On feature_2, the expert acts against" in " ".join(str(fit).split())
     with pytest.raises(ValueError, match="no feature 'speed'"):
         fit.rate("speed", "feature_0")
 

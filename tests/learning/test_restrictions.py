@@ -171,3 +171,13 @@ def test_the_plot_of_gain_against_changes(tmp_path):
     assert lines["apprentice"][0] == pytest.approx([0.3, 3], abs=1e-4)
     with pytest.raises(ValueError, match="learned from a log"):
         ap.plot.changes(ap.learn(mdp))
+
+
+def test_a_limit_on_changes_that_cannot_be_kept_is_explained():
+    mdp = ap.from_arrays(np.ones((1, 2, 1)), [np.eye(2)], [1], discount=1, horizon=1)
+    log = recorded([[(0, action, None, 0, False)] for action in (0, 0, 0, 1)])
+    with pytest.raises(ValueError, match="Every deterministic policy changes at least 25% "):
+        ap.learn(mdp, log, max_changes=0.2, deterministic=True)
+    assert ap.learn(mdp, log, max_changes=0.25, deterministic=True).apprentice.tolist() == [1, 0]
+    with pytest.raises(ValueError, match="within the limit on changes meets the floor 'feature_1'"):
+        ap.learn(mdp, log, max_changes=0.1, floors={"feature_1": 0.5})

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import apprentice as ap
+from tests.episodes import recorded
 
 
 def features(step):
@@ -236,3 +237,13 @@ def test_a_target_is_not_beaten_by_the_envs_own_time_limit():
     assert "Better than" not in str(level)
     assert ap.validate(level, env, episodes=100, seed=0).guarantee() <= 0
     assert ap.learn(mdp, target=[-12]).guarantee() == pytest.approx(2)
+
+
+def test_too_few_episodes_of_a_predicted_win_ask_for_more():
+    env = Lottery(0.5, 0.55)
+    demos = recorded([[(0, 0, float(i % 2), 0, True)] for i in range(100)])
+    result = ap.learn(ap.explore(Lottery(0.5, 0.6), discount=1, steps=2000, seed=0), demos)
+    tries = (ap.validate(result, env, episodes=30, seed=seed) for seed in range(20))
+    unlucky = next(each for each in tries if each.measured.advantage[0] < 0)
+    assert "Next: validate on more episodes" in said(unlucky)
+    assert "advantage=[-0." in repr(unlucky.measured)

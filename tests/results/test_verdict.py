@@ -191,3 +191,9 @@ def test_a_floored_feature_does_not_spoil_the_forecast():
     mdp = choice([0, 0], [3, 1], [1, 3], names=["a", "b"])
     text = said(ap.learn(mdp, picks(2, 1, 1, 1, 1), floors={"b": -1}))
     assert re.search(r"Not distinguishable .* on a\. .* about \d+ more episodes", text)
+
+
+def test_several_floors_in_doubt_are_named_together():
+    mdp = choice([1, 0, 0], [0, 1, 1], [0.6, 0.6, 0.6], names=["a", "b", "c"])
+    result = ap.learn(mdp, picks(*[0, 1] * 5), floors={"b": 0, "c": 0})
+    assert "The floors on b and c are not assured" in said(result)

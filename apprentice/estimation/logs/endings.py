@@ -9,7 +9,7 @@ from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.demos.joins import Joined
 from apprentice.estimation.counts import Frame
 from apprentice.estimation.endings import dead_ends, presumed_endings
-from apprentice.wording import counted
+from apprentice.wording import counted, parameter
 
 COINCIDENCE = 1e-3
 """A pattern with less chance than this is no accident."""
@@ -42,7 +42,8 @@ def endings(
     if presumed.any():
         warnings.warn(
             f"An ending is presumed in {counted(int(presumed.sum()), 'episode')} of {demos.source} "
-            "with no `terminated` flag. If any was cut, record the flag.",
+            "with no `terminated` flag. If a column says that they ended, and were not cut, name "
+            f"it with {parameter('columns', {'terminated': 'NAME'})}.",
             stacklevel=5,
         )
     ended |= presumed
