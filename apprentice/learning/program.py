@@ -22,7 +22,7 @@ from apprentice.solvers.planning import duration
 
 PRECISION = 0.01
 """The LP is solved to this share of the tolerance."""
-BACK_OFF = 15
+BACK_OFF = 5
 """It starts from this many times the level method's gap, well clear of the boundary."""
 FIRM = 1e4
 """A variable that is this many times its reduced cost is surely part of the solution."""
