@@ -36,6 +36,10 @@ WARY = 30
 """A caution's score is its margin less a standard error for each so many visits of the greatest."""
 RESOLUTION = 0.005
 """The default tolerance is at most this share of any feature's expectation."""
+SURE = 0.25
+"""The tolerance on a lead, in standard errors."""
+CERTIFICATE = "weights", "history", "converged", "settings"
+"""What a run says of the margin, beside its bound."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +77,17 @@ class Lesson:
         return replace(self.given, targets=np.array(targets))
 
     @cached_property
+    def worth(self) -> tuple[Vector, Vector]:
+        """The log's own feature expectations, and their standard errors."""
+        worth = self.judge.expert(self.part.steps)
+        return worth.total, np.sqrt((worth.influence**2).sum(axis=0))
+
+    @cached_property
     def tol(self) -> float | None:
         """Solving more finely than the data can tell would trade a real gain for a speck."""
-        worth = self.judge.expert(self.part.steps)
-        noise = np.sqrt((worth.influence**2).sum(axis=0))
-        fine = np.minimum(noise, RESOLUTION * abs(worth.total)) / self.given.units
-        fine = fine[fine > 1e-9 * abs(worth.total) / self.given.units]
+        total, noise = self.worth
+        fine = np.minimum(noise, RESOLUTION * abs(total)) / self.given.units
+        fine = fine[fine > 1e-9 * abs(total) / self.given.units]
         return float(fine.min()) if len(fine) else None
 
     def options(self, caution: float) -> Options:
@@ -99,14 +108,33 @@ class Lesson:
         else:
             real, counts = model, self.practice.visits
             samples = self.samples(model, self.practice.action)
-        if tol is None and isinstance(method, Exact):
+        own_tol = tol is None and isinstance(method, Exact)
+        if own_tol:
             tol = self.tol
         policy, run = self.restrictions.solve(
             model, counts, self.criterion, method, samples, tol, progress
         )
+        if own_tol and method is not TRIAL and (surest := self._surest(run)):
+            policy, second = self.restrictions.solve(model, counts, surest, method, samples, SURE)
+            certificate = {name: getattr(run, name) for name in CERTIFICATE}
+            upper = max(run.upper_bound, self.criterion.margin(second.apprentice))
+            run = replace(second, **certificate, upper_bound=upper, prices=None)
         if len(policy.members) > 1:
             policy = Mixture([stationary(real, policy)], np.ones(1))
         return policy, run
+
+    def _surest(self, run: Run) -> Criterion | None:
+        """Within the tolerance of this run's margin, raise the lead that is least beside its noise.
+
+        The margin's last speck can cost much of a noisy feature, whose lead the counts overstate.
+        None where the user has already said what to trade.
+        """
+        criterion, (total, noise) = self.criterion, self.worth
+        least = criterion.margin(run.apprentice) - (self.tol or np.inf) / 2
+        asked = criterion.floored.any() or len(criterion.rates) or self.restrictions.deterministic
+        if asked or least <= 0 or len(noise) == 1 or (noise <= 1e-9 * abs(total)).any():
+            return None
+        return replace(criterion, units=noise, floors=least * criterion.units)
 
     def best_caution(self, rng: np.random.Generator) -> float:
         """By cross-validation within this part.

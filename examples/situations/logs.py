@@ -192,8 +192,8 @@ def lake_gains(advantages):
 
 
 def sepsis_gains(advantages):
-    survival, saved = advantages[:, 0].mean(), advantages[:, 1:].min()
-    return {"survival": (survival, 0.02), "least dose saved": (saved, 0)}
+    survival, saved = advantages[:, 0].min(), advantages[:, 1:].min()
+    return {"least survival gained": (survival, 0.02), "least dose saved": (saved, 0)}
 
 
 SITUATIONS = [
@@ -223,7 +223,7 @@ SITUATIONS = [
     Situation(
         "log: ICU-Sepsis, 50,000",
         partial(fixed, sepsis, 50_000),
-        runs=10,
+        runs=20,
         shown=0.5,
         gains=sepsis_gains,
     ),

@@ -168,7 +168,7 @@ SITUATIONS = [
     Situation("FrozenLake, cut, with no flags", unflagged, 60),
     Situation("rare holes, 20 episodes", plain("FrozenLake8x8", 20, noise=0), quick=5),
     Situation("rare falls, 20 episodes", plain("CliffWalking", 20, noise=0.01), quick=5),
-    Situation("64 regions, 20 episodes", plain("Gridworld", 20, 1000, noise=0, size=32), 15),
+    Situation("64 regions, 20 episodes", plain("Gridworld", 20, 1000, noise=0, size=32), 60),
     Situation("a rare jackpot", jackpot),
     Situation("two experts mixed", partial(mixture, UNCUT), 60),
     Situation("two experts mixed, cut at 15", partial(mixture, 15), 60),

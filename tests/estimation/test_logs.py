@@ -275,3 +275,18 @@ def test_a_reset_recorded_as_a_step_is_refused():
 def test_bad_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         ap.from_demos(stays(5), discount=1, **options)
+
+
+def test_a_speck_of_margin_is_not_bought_with_much_of_a_noisy_feature():
+    """Action 1 needs a thousandth more dose than action 2, and saves twice as many."""
+    rng = np.random.default_rng(0)
+    action = rng.choice(3, 4000, p=[0.6, 0.2, 0.2])
+    log = pd.DataFrame({"episode": range(4000), "state": 0, "action": action, "terminated": True})
+    log["survived"] = rng.random(4000) < np.array([0.1, 0.9, 0.45])[action]
+    log["dose"] = np.array([2, 1.001, 1])[action]
+    mdp = ap.from_demos(log, more=["survived"], less=["dose"], discount=1)
+    fine, usual = (ap.learn(mdp, log, units={"survived": 0.1}, tol=tol) for tol in (1e-9, None))
+    assert fine.stationary.probabilities[0, 2] > 0.99
+    assert usual.stationary.probabilities[0, 1] > 0.9
+    assert usual.margin == pytest.approx(fine.margin, abs=0.01)
+    assert usual.upper_bound >= fine.margin - 1e-9

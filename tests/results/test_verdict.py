@@ -189,7 +189,7 @@ def test_a_slight_time_limit_is_allowed_for_in_silence():
 @pytest.mark.filterwarnings("error")
 def test_a_floored_feature_does_not_spoil_the_forecast():
     mdp = choice([0, 0], [3, 1], [1, 3], names=["a", "b"])
-    text = said(ap.learn(mdp, picks(2, 1, 1, 1, 1), floors={"b": -1}))
+    text = said(ap.learn(mdp, picks(0, 1, 1, 2, 2), floors={"b": 0}))
     assert re.search(r"Not distinguishable .* on a\. .* about \d+ more episodes", text)
 
 
