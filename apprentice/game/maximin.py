@@ -64,7 +64,8 @@ class Bracket:
     def rooms(self) -> Vector:
         """From the lower bound to each upper one."""
         unbounded = np.full(len(self.bounds), np.inf)
-        return np.divide(self.gaps, self.pulls, out=unbounded, where=self.pulls > 0)
+        rooms: Vector = np.divide(self.gaps, self.pulls, out=unbounded, where=self.pulls > 0)
+        return rooms
 
     @property
     def room(self) -> float:

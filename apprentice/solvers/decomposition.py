@@ -22,14 +22,14 @@ def decomposed(evaluator: Evaluator, flows: Matrix) -> tuple[list[Deterministic]
     There is one member more than there are pairs beyond the first in each state. The model must
     have a discount below 1, and no horizon.
     """
-    members, shares, found = map(list, zip(*_members(evaluator, flows), strict=True))
+    members, shares, found = zip(*_members(evaluator, flows), strict=True)
     rows = np.array(found)
     # Rounding builds up from pivot to pivot, so the last member shows it.
     drift = abs(rows[-1] - evaluator.expectations(members[-1]))
     size = np.maximum(abs(rows).max(axis=0), np.abs(evaluator.mdp.feature_range).max(axis=0))
     if not (drift <= DRIFT * size).all():
         rows = np.array([evaluator.expectations(member) for member in members])
-    return members, np.array(shares) / sum(shares), rows
+    return list(members), np.array(shares) / sum(shares), rows
 
 
 def _members(evaluator: Evaluator, flows: Matrix) -> Iterator[tuple[Deterministic, float, Vector]]:
@@ -50,8 +50,8 @@ def _members(evaluator: Evaluator, flows: Matrix) -> Iterator[tuple[Deterministi
         yield Deterministic(choices, mdp.states, mdp.actions), share, tableau.expectations
         unshared -= share
         left[live, choices[mixed[live]]] = (room - share) * visits[live]
-        for spent in live[room == share]:
-            choices[mixed[spent]] = action = left[spent].argmax()
+        for spent in live[room == share].tolist():
+            choices[mixed[spent]] = action = int(left[spent].argmax())
             tableau.switch(spent, action)
 
 
