@@ -39,7 +39,7 @@ def fitted(inference: Inference, *, ax: "Axes | None" = None) -> "Axes":
         top = max(top, chance.max(), high.max())
     ax.plot([0, top], [0, top], color=canvas.MUTED, linewidth=0.8, zorder=0)
     ax.set(xlabel="fitted probability", ylabel="observed share")
-    for text in ax.legend(loc="upper left", frameon=False, fontsize=9).get_texts():
+    for text in ax.legend(loc="best", frameon=False, fontsize=9).get_texts():
         text.set_parse_math(False)
     return ax
 

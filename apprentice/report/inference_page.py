@@ -40,8 +40,8 @@ def _headline(found: Inference) -> Headline:
     """An explanation beats nobody, so it never looks like a win."""
     low, high = found.interval.T
     groups = {
-        "The expert seeks more of {}.": low > 0,
-        "The expert seeks less of {}.": high < 0,
+        "The expert tries to do well on {}.": low > 0,
+        "On {}, the expert acts against the direction given.": high < 0,
         "The log does not settle the weight of {}.": ~(low > 0) & ~(high < 0),
     }
     finding = " ".join(

@@ -195,7 +195,7 @@ function describe(data, frontier, row, price) {
   let words = `The price here is ${rate}.`;
   if (price === null) words = "There is no conflict: one policy is best on both.";
   else if (row[more] >= frontier.most - slight(more)) {
-    words = `No policy has more ${names[more]}. The last of it costs ${rate}.`;
+    words = `No policy does better on ${names[more]}. The last of that gain costs ${rate}.`;
   }
   byId("price").textContent = words;
 

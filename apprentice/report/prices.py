@@ -106,7 +106,7 @@ def _explorer() -> Html:
     """The script fills it, and shows it in place of the plain figures."""
     choices = tag(
         "div",
-        tag("label", "Ask for more ", tag("select", id="more")),
+        tag("label", "Do better on ", tag("select", id="more")),
         tag("label", "and pay in ", tag("select", id="pay")),
         class_="choices",
     )

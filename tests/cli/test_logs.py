@@ -65,3 +65,13 @@ def test_a_log_alone_is_enough_to_infer(shell, stays):
     weights = [feature["weight"] for feature in shell.json(infer)["features"]]
     assert weights == pytest.approx(ap.infer(mdp, log).weights)
     assert shell("infer FrozenLake-v1 --discount 0.9") == 2
+
+
+def test_changes_name_a_state_by_its_columns(shell, stays):
+    shell.text(f"{LEARN} --bin pressure=55,65 --caution 7 --out stays.policy")
+    assert "pressure under 55" in list(ap.load("stays.policy").changes()["where"])
+    stays["ward"] = "east"
+    stays.to_csv("stays.csv", index=False)
+    wards = LEARN.replace("state=pressure", "state=ward,pressure")
+    text = shell.text(f"{wards} --bin pressure=55,65 --caution 7 --changes 3")
+    assert "ward east, pressure under 55" in text

@@ -42,8 +42,8 @@ def endings(
     if presumed.any():
         warnings.warn(
             f"An ending is presumed in {counted(int(presumed.sum()), 'episode')} of {demos.source} "
-            "with no `terminated` flag. If a column says that they ended, and were not cut, name "
-            f"it with {parameter('columns', {'terminated': 'NAME'})}.",
+            "with no `terminated` flag. If any was cut, record the flag. If a column of another "
+            f"name holds it, give {parameter('columns', {'terminated': 'NAME'})}.",
             stacklevel=5,
         )
     ended |= presumed

@@ -14,6 +14,7 @@ import numpy as np
 from apprentice.arrays import Indices
 from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.demos.joins import join
+from apprentice.demos.layout import field_of
 from apprentice.demos.reading import read_demos
 from apprentice.estimation.counts import Frame, from_counts, in_order, with_unseen
 from apprentice.estimation.logs.endings import endings
@@ -26,6 +27,25 @@ from apprentice.mdp.model import MDP, Outcomes
 from apprentice.mdp.validation import LEAST_ENDING, check_size, check_timing
 from apprentice.tables import Faults, joint
 from apprentice.wording import parameter
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """Names a state by its columns, as in "ward a, pulse under 60"."""
+
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, columns: tuple[str, ...]) -> "_Cells | None":
+        """None where the columns' names, such as obs_0 or 3, would say nothing."""
+        stems = [str(name).rstrip("0123456789") for name in columns]
+        telling = stems and all(stem and field_of(stem) != "state" for stem in stems)
+        return cls(columns) if telling else None
+
+    def __call__(self, value: Any, state: Any) -> str:
+        cells = value if len(self.columns) > 1 and isinstance(value, tuple) else [value]
+        pairs = zip(self.columns, cells, strict=False)
+        return ", ".join(f"{column} {key(cell)}" for column, cell in pairs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +70,8 @@ class Recipe:
         )
         taken = (d.actions[i] for d in recordings for i in _used(d.action))
         states = with_unseen({key(state): state for state in used}.values(), observe)
+        if self.state is None:
+            states = replace(states, namer=_Cells.of(recordings[0].state_columns))
         actions = Labels(in_order({key(action): action for action in taken}.values()), "action")
         check_size(len(states), len(actions))
         frame, found = Frame(states, actions, (), self.discount, self.horizon), []
