@@ -2,7 +2,7 @@
 
 import itertools
 import signal
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,7 +59,7 @@ def record(
     if state and not policy:
         raise ValueError("--state is for a saved policy. Add --policy, or leave it out.")
     arguments, actor = env_arguments(env_arg, max_steps), None
-    options = flags.reset_options(reset_option)
+    options: Mapping[str, Any] | None = flags.reset_options(reset_option)
     if policy:
         result = load(policy, state)
         require(result, "", env=env, state=state)
