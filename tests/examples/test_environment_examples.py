@@ -2,6 +2,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import apprentice as ap
@@ -28,3 +29,14 @@ def test_icu_sepsis(run):
     names = run("icu_sepsis")
     assert names["target"][0] == pytest.approx(0.781845, abs=1e-6)
     assert names["best"][0] == pytest.approx(0.875142, abs=1e-6)
+
+    # The best survival with neither dose above the clinicians', by the occupancy LP.
+    survival, n = names["survival"], names["PATIENTS"]
+    doses = [np.broadcast_to(-levels, survival.shape) for levels in np.divmod(np.arange(25), 5)]
+    mdp = ap.from_arrays(
+        names["moves"][:n, :, :n], np.dstack([survival, *doses]), names["start"][:n], discount=1,
+        substochastic=True, feature_names=["survival", "fluid", "vasopressor"],
+    )  # fmt: skip
+    target = ap.evaluate(mdp, names["clinicians"][:n])
+    result = ap.learn(mdp, target=target, floors={"fluid": 0, "vasopressor": 0})
+    assert result.apprentice[0] == pytest.approx(0.8699, abs=5e-5)
