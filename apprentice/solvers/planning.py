@@ -14,14 +14,12 @@ from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.local import LocalBackups
 from apprentice.solvers.mixing import Mixer
 from apprentice.solvers.paths import Paths
-from apprentice.solvers.proper import ProperPolicyIteration
+from apprentice.solvers.proper import LONG, ProperPolicyIteration
 from apprentice.solvers.search import search
 from apprentice.solvers.stall import Crawl, Stall
 from apprentice.solvers.values import pair_values
 from apprentice.wording import parameter
 
-LONG = 1e7
-"""An episode that can last more steps than this is as good as endless."""
 ROUGH = 0.2
 """The share of the residual that a rough evaluation leaves."""
 
@@ -147,7 +145,8 @@ def longest(mdp: MDP) -> float:
         if not abs(planner.values).max() < LONG:
             return math.inf
     # If 1 + Pv − v ≤ d < 1 for every action, no policy outlasts v/(1 − d).
-    return float(planner.values.max()) / (1 - max(float(planner.residual.max()), 0.0))
+    slack = 1 - max(float(planner.residual.max()), 0.0)
+    return float(planner.values.max()) / slack if slack > 0 else math.inf
 
 
 @graph.once_per_model

@@ -16,10 +16,10 @@ from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.mdp import graph
 from apprentice.mdp.loops import remedy, show_loop
 from apprentice.mdp.model import MDP
-from apprentice.solvers.bellman import MAX_BACKUPS, ROUNDING, Bellman, Plan
+from apprentice.solvers.bellman import MAX_BACKUPS, ROUNDING, Bellman, Plan, q_table
 from apprentice.solvers.linear import LinearSolver
 from apprentice.solvers.search import search
-from apprentice.solvers.values import pair_values
+from apprentice.solvers.values import chain_values, pair_values
 
 STRICT = 16 * ROUNDING
 """A gain below this share of the values is a tie."""
@@ -27,6 +27,8 @@ CLEAR = 1e-9
 """A gain above this share of the values is no rounding error."""
 HURRY = 1e-3
 """The first policy is charged this share of a usual reward a step, so that it does not dawdle."""
+LONG = 1e7
+"""An episode that can last more steps than this is as good as endless."""
 
 
 class ProperPolicyIteration(Bellman):
@@ -80,8 +82,28 @@ class ProperPolicyIteration(Bellman):
         self.values = np.full(self.mdp.n_states, -math.inf)
         search(self.mdp, charged, self.values, pairs, -math.inf)
         if not self.certain:
+            self._hasten(pairs, np.where(np.isfinite(reward), -1.0, -np.inf))
             self.values = self._evaluate(pairs, reward)
         return pairs
+
+    def _hasten(self, pairs: Indices, time: Matrix) -> None:
+        """Mend a policy that takes ages to end, as rounding would swamp its values.
+
+        The search takes a setback for a mere delay, so it can choose one. This is policy iteration
+        on time alone, with a slight discount that keeps each system solvable.
+        """
+        mdp, every = self.mdp, np.ones(self.mdp.n_states)
+        solver = LinearSolver(mdp.n_states, 1 - 1 / LONG)
+        steps = chain_values(mdp.transitions[pairs], every, solver)
+        if steps.max() < LONG / 100:
+            return
+        for _ in range(MAX_BACKUPS):
+            q = q_table(mdp, time, -solver.discount * steps)
+            switch = np.flatnonzero(q.max(axis=1) + steps > CLEAR * LONG)
+            if not len(switch):
+                return
+            pairs[switch] = switch * mdp.n_actions + q[switch].argmax(axis=1)
+            steps = chain_values(mdp.transitions[pairs], every, solver, steps)
 
     def _evaluate(self, pairs: Indices, reward: Matrix, guess: Vector | None = None) -> Vector:
         return pair_values(self.mdp, pairs, reward, self.solver, guess)

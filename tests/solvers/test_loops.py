@@ -194,8 +194,12 @@ def gamble(length):
     return undiscounted(transitions.tocsr()[:, :-1], -np.ones((length, 1)), np.eye(length)[0])
 
 
-def test_a_first_guess_that_takes_ages_does_not_mislead_the_planner():
-    mdp = gamble(300)
-    assert ap.evaluate(mdp, ap.plan(mdp, [1])) == pytest.approx(-1 / 0.6 - 2 * 299)
+@pytest.mark.parametrize("length", range(60, 400, 21))  # many, as rounding decides which go wrong
+def test_a_first_guess_that_takes_ages_does_not_mislead_the_planner(length):
+    mdp = gamble(length)
+    assert ap.evaluate(mdp, ap.plan(mdp, [1])) == pytest.approx(-1 / 0.6 - 2 * (length - 1))
+
+
+def test_a_policy_that_takes_ages_is_refused():
     with pytest.raises(ValueError, match="almost never ends"):
-        ap.evaluate(mdp, np.zeros(300))
+        ap.evaluate(gamble(300), np.zeros(300))
