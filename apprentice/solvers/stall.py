@@ -7,8 +7,9 @@ from apprentice.solvers.bellman import NEAR_NOISE, Backup
 PATIENCE = 30
 """After this many backups with no progress, evaluation is by factorisation."""
 FIRST_CHECKPOINT = 16
-LATE = 128
+LATE, LATE_IF_LARGE = 32, 128
 """By this many backups, a search is cheap beside them. Ties that flicker can hide a thin front."""
+LARGE = 20_000
 
 
 class Stall:
@@ -50,8 +51,10 @@ class Crawl:
     def __init__(self, n_states: int) -> None:
         self.front = math.isqrt(n_states)
         """Across a grid, more states than this change at each backup, and no search is needed."""
+        self.late = LATE if n_states < LARGE else LATE_IF_LARGE
         self.backups, self.checkpoint = 0, FIRST_CHECKPOINT
         self.changed, self.earlier = 0, math.inf
+        self.seen = False
 
     def shown_by(self, backup: Backup) -> bool:
         """Take note of a backup. The answer can be yes only when their count has doubled."""
@@ -62,4 +65,7 @@ class Crawl:
         slow = backup.spread > self.earlier / 10
         narrow = self.changed < self.front * self.backups / 2
         self.checkpoint, self.changed, self.earlier = 2 * self.checkpoint, 0, backup.spread
-        return slow and (narrow or self.backups >= LATE)
+        crawling = slow and (narrow or self.backups >= self.late)
+        if crawling and not self.seen:  # a first search often only lays the front bare
+            self.seen, self.backups, self.checkpoint, self.earlier = True, 0, FIRST_CHECKPOINT, 0
+        return crawling

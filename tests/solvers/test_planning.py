@@ -154,16 +154,26 @@ def corridor(length, slip, discount, shuffled):
     return ap.from_arrays(transitions, features[:, None], places == 0, discount=discount)
 
 
+def check_plan_of_corridor(mdp):
+    size, discount = mdp.n_states, mdp.discount
+    chosen = mdp.transitions[2 * np.arange(size) + ap.plan(mdp, [1]).choices]
+    values = spsolve((sparse.eye_array(size) - discount * chosen).tocsc(), mdp.features[:, 0])
+    q = mdp.features + discount * (mdp.transitions @ values).reshape(-1, 2)
+    assert (q.max(axis=1) - values).max() < 1e-12 * values.max()
+
+
 @pytest.mark.parametrize("shuffled", [False, True])
 @pytest.mark.parametrize("slip", [0, 0.2])
 @pytest.mark.parametrize("discount", [0.9999, 0.999999])
 def test_values_cross_a_corridor_in_few_backups(slip, discount, shuffled, monkeypatch):
     monkeypatch.setattr(planning, "MAX_BACKUPS", 300)  # a tenth of one for each state
-    mdp = corridor(3000, slip, discount, shuffled)
-    chosen = mdp.transitions[2 * np.arange(3000) + ap.plan(mdp, [1]).choices]
-    values = spsolve((sparse.eye_array(3000) - discount * chosen).tocsc(), mdp.features[:, 0])
-    q = mdp.features + discount * (mdp.transitions @ values).reshape(-1, 2)
-    assert (q.max(axis=1) - values).max() < 1e-12 * values.max()
+    check_plan_of_corridor(corridor(3000, slip, discount, shuffled))
+
+
+@pytest.mark.parametrize("length", range(2900, 2990, 20))  # several, as rounding picks the path
+def test_a_front_that_one_search_lays_bare_gets_another(length, monkeypatch):
+    monkeypatch.setattr(planning, "MAX_BACKUPS", 300)
+    check_plan_of_corridor(corridor(length, 0.2, 0.999999, shuffled=True))
 
 
 def test_flickering_ties_do_not_hide_a_crawl(monkeypatch):
