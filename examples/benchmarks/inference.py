@@ -1,34 +1,23 @@
 """Time `infer`: Rust's buses beside econirl, and 100,000 states with 8 features.
 
-    python examples/benchmarks/inference.py
+    python examples/benchmarks/inference.py [JOB ...]
 
-It needs `pip install econirl`, and an otherwise idle machine. Each time is a median of three, after
-a run that compiles. `infer` includes its errors and five held-out fits. econirl finds only the
+It needs `pip install econirl`, and an otherwise idle machine. Only the first of three turns
+compiles. `infer` includes its errors and five held-out fits. econirl finds only the
 weights, by its Newton solver, since its defaults are far slower at this γ.
 """
 
 import runpy
-import statistics
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import main, race, ready
 from workloads import terrain
 
 import apprentice as ap
 
 buses = runpy.run_path(str(Path(__file__).parents[1] / "buses.py"))
-
-
-def timed(job):
-    """The median of the seconds that it takes, and its answer."""
-    seconds = []
-    for _ in range(4):
-        began = time.perf_counter()
-        answer = job()
-        seconds.append(time.perf_counter() - began)
-    return statistics.median(seconds[1:]), answer
 
 
 def bus_engines():
@@ -47,24 +36,24 @@ def bus_engines():
         estimator = NFXPEstimator(inner_solver="nk", inner_tol=1e-9, compute_hessian=False)
         return estimator.estimate(panel, reward.to_linear_utility(), problem, moves).parameters
 
-    ours, fit = timed(
-        lambda: ap.infer(mdp, ap.read_demos(table, columns={**columns, "episode": "bus_id"}))
-    )
-    theirs, weights = timed(peer)
+    def infer():
+        return ap.infer(mdp, ap.read_demos(table, columns={**columns, "episode": "bus_id"}))
+
+    (ours, theirs), (fit, weights) = race(ready(infer), ready(peer))
     assert np.allclose(fit.weights, weights, rtol=0.001), (fit.weights, weights)
     rival = f"econirl's NFXP {theirs:.3g} s"
-    return "infer, Rust's buses", f"{ours:.3g} s", rival, f"{theirs / ours:.0f}× faster"
+    yield "infer, Rust's buses", f"{ours:.3g} s", rival, f"{theirs / ours:.0f}× faster"
 
 
 def large():
     work = terrain(317, 0.95)
     mdp, truth = work.model(), 20 * work.weights
-    planning, expert = timed(lambda: ap.plan(mdp, truth, temperature=1))
+    (planning,), (expert,) = race(ready(lambda: ap.plan(mdp, truth, temperature=1)))
     demos = ap.read_demos(walks(mdp, expert, episodes=1000, steps=100))
-    ours, fit = timed(lambda: ap.infer(mdp, demos))
+    (ours,), (fit,) = race(ready(lambda: ap.infer(mdp, demos)))
     assert (abs(fit.weights - truth) < 4 * fit.standard_error).all()
     rival = f"one soft plan {planning:.3g} s"
-    return "infer, terrain 317²", f"{ours:.3g} s", rival, f"{ours / planning:.0f}× its time"
+    yield "infer, terrain 317²", f"{ours:.3g} s", rival, f"{ours / planning:.0f}× its time"
 
 
 def walks(mdp, policy, episodes, steps):
@@ -82,6 +71,4 @@ def walks(mdp, policy, episodes, steps):
 
 
 if __name__ == "__main__":
-    print("| job | apprentice | against | ratio |\n|---|---|---|---|")
-    for job in (bus_engines, large):
-        print(f"| {' | '.join(job())} |", flush=True)
+    main(__doc__, {"buses": bus_engines, "large": large})

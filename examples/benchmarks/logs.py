@@ -7,12 +7,12 @@ held-out episodes and prints the result. The log is scripted, with 1,000 states 
 """
 
 import tempfile
-import time
 import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import timed
 
 import apprentice as ap
 
@@ -43,9 +43,7 @@ def job(path):
 
 def row(steps, path):
     scripted_log(steps).to_csv(path, index=False)
-    began = time.perf_counter()
-    job(path)
-    seconds = time.perf_counter() - began
+    seconds, _ = timed(job, path)
     tracemalloc.start()
     job(path)
     peak = tracemalloc.get_traced_memory()[1]

@@ -1,20 +1,16 @@
-"""Time `plan` on the shapes where values must travel far, and on a Garnet.
+"""Time `plan` on the shapes where values must travel far.
 
     python examples/benchmarks/planning.py [JOB ...]
 
-It needs the `bench` extra and an otherwise idle machine. With no names, it runs every job. Each
-`plan` has a fresh model, so its time includes reversing the graph, which Dijkstra is given.
+It needs an otherwise idle machine. With no names, it runs every job. Each `plan` has a fresh
+model, so its time includes reversing the graph, which Dijkstra is given.
 Only the first of three turns compiles, and the median leaves it out.
 """
 
-import argparse
-
 import numpy as np
-import peers
-from run import planning, race
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra, minimum_spanning_tree
-from workloads import garnet
+from timing import main, race, ready
 
 import apprentice as ap
 
@@ -58,14 +54,15 @@ def against_dijkstra(name, onward, costs, discounts):
     for discount in discounts:
         (seconds, theirs), (policy, distances) = race(
             lambda d=discount: ours(d),
-            lambda: lambda: dijkstra(backward, indices=size - 1),
+            ready(lambda: dijkstra(backward, indices=size - 1)),
             repeats=3,
         )
         # A discount can make a longer way better, but never the shortest way worse.
         value = ap.evaluate(model(discount), policy)[0]
         assert np.isclose(value, -distances[0]) if discount == 1 else value > -distances[0]
         rival = f"SciPy's Dijkstra {theirs:.3g} s"
-        yield f"{name}, γ = {discount}", seconds, rival, f"{seconds / theirs:.1f}× its time"
+        ratio = f"{seconds / theirs:.1f}× its time"
+        yield f"plan, {name}, γ = {discount}", f"{seconds:.3g} s", rival, ratio
 
 
 def corridor(length, slip):
@@ -87,17 +84,7 @@ def corridors():
         )
         assert policy.choices[:-1].all()
         rival = f"itself at 1e4, {short:.3g} s"
-        yield f"{name} corridor 1e5", long, rival, f"{long / short:.1f}× the time"
-
-
-def against_quantecon():
-    work = garnet(100_000, 0.99)
-    rivals = [lambda k=k: peers.quantecon(work, k) for k in (3, 5, 10)]
-    (ours, *theirs), policies = race(lambda: planning(work), *rivals, repeats=3)
-    values = [ap.evaluate(work.model(), policy) @ work.weights for policy in policies]
-    assert np.ptp(values) <= peers.EPSILON, values
-    rival = f"QuantEcon {min(theirs):.3g} s"
-    yield "Garnet 1e5", ours, rival, f"{min(theirs) / ours:.1f}× faster"
+        yield f"plan, {name} corridor 1e5", f"{long:.3g} s", rival, f"{long / short:.1f}× the time"
 
 
 UNIT = np.ones((SIDE**2, 4))
@@ -106,21 +93,8 @@ JOBS = {
     "maze": lambda: against_dijkstra("maze 1e5", maze(), UNIT, (1, 0.9999)),
     "graph": lambda: against_dijkstra("streets 1e5", streets(), VARIED, (1, 0.9999, 0.99)),
     "corridors": corridors,
-    "garnet": against_quantecon,
 }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
-    jobs = parser.parse_args().jobs or JOBS
-    if unknown := set(jobs) - set(JOBS):
-        parser.error(f"no job {', '.join(unknown)}; choose from {', '.join(JOBS)}")
-    print("| job | apprentice | against | ratio |\n|---|---|---|---|")
-    for name in jobs:
-        for job, seconds, rival, ratio in JOBS[name]():
-            print(f"| plan, {job} | {seconds:.3g} s | {rival} | {ratio} |", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, JOBS)

@@ -6,26 +6,18 @@ It needs an otherwise idle machine. Each job runs once, in a process of its own,
 that compiles. The memory is that process's peak, with the interpreter and `learn` in it.
 """
 
-import argparse
-import multiprocessing
 import resource
 import tempfile
-import time
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from timing import apart, main, timed
 from workloads import regions, terrain
 
 import apprentice as ap
 
 GRID = "apprentice_envs:apprentice/Gridworld-v0"
-
-
-def timed(job, *arguments, **options):
-    began = time.perf_counter()
-    answer = job(*arguments, **options)
-    return time.perf_counter() - began, answer
 
 
 def scripted(work, size, episodes, steps):
@@ -65,28 +57,18 @@ def saving(size, logged):
     return name, seconds, learning, f", {peak / 1e6:.0f} MB"
 
 
-JOBS = {
-    "print": (printing, 32),
-    "save": (saving, 100, False),
-    "save-log": (saving, 100, True),
-}
-
-
-def row(name):
-    job, size, *options = JOBS[name]
+def rows(job, size, *options):
     job(8, *options)
     title, seconds, learning, memory = job(size, *options)
     ratio = f"{seconds / learning:.2g}× its time{memory}"
-    return f"| {title} | {seconds:.3g} s | that learn, {learning:.3g} s | {ratio} |"
+    return [(title, f"{seconds:.3g} s", f"that learn, {learning:.3g} s", ratio)]
 
+
+JOBS = {
+    "print": lambda: apart(rows, printing, 32),
+    "save": lambda: apart(rows, saving, 100, False),
+    "save-log": lambda: apart(rows, saving, 100, True),
+}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
-    names = parser.parse_args().jobs or JOBS
-    if unknown := set(names) - set(JOBS):
-        parser.error(f"no job {', '.join(unknown)}; choose from {', '.join(JOBS)}")
-    print("| job | apprentice | against | ratio |\n|---|---|---|---|")
-    for name in names:
-        with multiprocessing.get_context("spawn").Pool(1) as fresh:
-            print(fresh.apply(row, (name,)), flush=True)
+    main(__doc__, JOBS)

@@ -1,38 +1,25 @@
 """Time two jobs on road networks, each in a process of its own. Linux only.
 
-    python examples/benchmarks/roads.py
+    python examples/benchmarks/roads.py [JOB ...]
 
 It needs an otherwise idle machine. Each time is a median of three, after a small run that compiles.
 The memory is the whole process's peak, with the libraries and the networkx graph in it.
 """
 
-import multiprocessing
 import runpy
-import statistics
-import time
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 from memory import resident
 from scipy.sparse.csgraph import dijkstra
+from timing import apart, main, race, ready
 
 import apprentice as ap
 from apprentice_envs import RoutingEnv
 
 cities = runpy.run_path(str(Path(__file__).parents[1] / "city.py"))
 COSTS = cities["COSTS"]
-
-
-def race(*jobs):
-    """Each job's median seconds and last answer. They take turns."""
-    seconds, answers = [[] for _ in jobs], [None] * len(jobs)
-    for _ in range(3):
-        for i, job in enumerate(jobs):
-            began = time.perf_counter()
-            answers[i] = job()
-            seconds[i].append(time.perf_counter() - began)
-    return list(map(statistics.median, seconds)), answers
 
 
 def many_trips(side=100, trips=1000):
@@ -48,7 +35,7 @@ def many_trips(side=100, trips=1000):
         for end in ends:
             dijkstra(backwards, indices=end)
 
-    (ours, whole, theirs), (rule, _, _) = race(fit, lambda: str(fit()), one_pass)
+    (ours, whole, theirs), (rule, _, _) = race(*map(ready, (fit, lambda: str(fit()), one_pass)))
     assert rule.upper_bound - rule.margin < 1e-4 * abs(rule.margin)
     peak = resident("VmHWM")
     rival = f"SciPy's Dijkstra from each destination {theirs:.3g} s"
@@ -78,11 +65,12 @@ def one_target(side=317):
         assert result.converged
         return str(result)
 
+    def distances():
+        return nx.single_source_dijkstra_path_length(graph, work, weight="time")
+
     learn()
     peak = resident("VmHWM")
-    (ours, theirs), _ = race(
-        learn, lambda: nx.single_source_dijkstra_path_length(graph, work, weight="time")
-    )
+    (ours, theirs), _ = race(ready(learn), ready(distances))
     return [
         (f"networkx to a printed result, {len(graph):,} nodes", f"{ours:.3g} s",
          f"networkx's Dijkstra, distances only, {theirs:.3g} s", f"{ours / theirs:.1f}× its time"),
@@ -96,9 +84,10 @@ def warmed_up(job, *small):
     return job()
 
 
+JOBS = {
+    "trips": lambda: apart(warmed_up, many_trips, 10, 40),
+    "target": lambda: apart(warmed_up, one_target, 10),
+}
+
 if __name__ == "__main__":
-    print("| job | apprentice | against | ratio |\n|---|---|---|---|")
-    for arguments in ((many_trips, 10, 40), (one_target, 10)):
-        with multiprocessing.get_context("spawn").Pool(1) as fresh:
-            for row in fresh.apply(warmed_up, arguments):
-                print(f"| {' | '.join(row)} |", flush=True)
+    main(__doc__, JOBS)

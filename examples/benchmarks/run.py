@@ -6,14 +6,10 @@ It needs the `bench` extra and an otherwise idle machine. With no names, it runs
 scripts beside it time the other parts of the library.
 """
 
-import argparse
-import multiprocessing
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -21,35 +17,17 @@ import numpy as np
 import pandas as pd
 import peers
 from memory import bellman_bandwidth, peak_memory
+from timing import apart, main, race, ready
 from workloads import choices, garnet, recording, regions, terrain
 
 import apprentice as ap
 from apprentice.estimation.estimate import estimate
 from apprentice.estimation.steps import locate
 
+OUT = Path("output/benchmarks")
 PATIENCE = 30
 """The most seconds that an LP solver is given."""
 README_JOB = ["learn", "FrozenLake8x8-v1", Path(__file__).parents[1] / "data" / "frozen_lake.csv"]
-
-
-def race(*makers, repeats=3):
-    """Each job's median seconds and last answer. Jobs take turns, so that drift hits all alike.
-
-    A maker prepares its job, untimed, for every run. A short job runs up to five times in its turn,
-    since one brief sample is at the mercy of the machine.
-    """
-    seconds, answers = [[] for _ in makers], [None] * len(makers)
-    for _ in range(repeats):
-        for i, make in enumerate(makers):
-            turn = []
-            while len(turn) < 5 and sum(turn) < 1:
-                job = make()
-                time.sleep(0.2)  # the last job's OpenMP and BLAS threads spin for a while
-                began = time.perf_counter()
-                answers[i] = job()
-                turn.append(time.perf_counter() - began)
-            seconds[i].append(statistics.median(turn))
-    return list(map(statistics.median, seconds)), answers
 
 
 def planning(work):
@@ -103,12 +81,12 @@ def learn_against_lps(name, work, noise=0.2, tol=None, repeats=3):
     return [(f"learn, {name}", f"{seconds:.3g} s", rivals, ratio)]
 
 
-def cells(out):
+def cells():
     work = regions(48, 0.9, 1)
     return learn_against_lps("regions 48², 2,304 features, loose", work, tol=work.tol)
 
 
-def million(out):
+def million():
     work = terrain(1000, 0.95)
     target, k = work.target(), best_setting(peers.quantecon, work, (20, 40))
     (ours, theirs), (result, policy) = race(
@@ -118,8 +96,7 @@ def million(out):
     mdp = work.model()
     assert np.allclose(ap.evaluate(mdp, result.policy), result.apprentice, 0, work.tol / 100)
     assert (ap.evaluate(mdp, policy) - target) @ work.weights >= result.margin
-    with multiprocessing.get_context("spawn").Pool(1) as fresh:
-        peak, arrays = fresh.apply(peak_memory, (target,))
+    peak, arrays = apart(peak_memory, target)
     rival = f"one QuantEcon solve {theirs:.3g} s (k = {k})"
     return [
         ("learn, terrain 1,000²", f"{ours:.3g} s", rival, f"{ours / theirs:.2f}× its time"),
@@ -128,7 +105,7 @@ def million(out):
     ]  # fmt: skip
 
 
-def scaling(out):
+def scaling():
     sizes, seconds = (32, 100, 316, 1000), []
     for size in sizes:
         work = terrain(size, 0.95)
@@ -140,7 +117,8 @@ def scaling(out):
     ax.loglog(states, states * seconds[-1] / states[-1], ":", color="grey", label="in proportion")
     ax.set(xlabel="states", ylabel="seconds", title="Terrain, γ = 0.95, 8 features")
     ax.legend(frameon=False)
-    plt.savefig(out / "scaling.png", dpi=110)
+    OUT.mkdir(parents=True, exist_ok=True)
+    plt.savefig(OUT / "scaling.png", dpi=110)
     return [
         (f"learn, terrain {big:,}²", f"{slow:.3g} s", f"itself at {small}², {quick:.3g} s",
          f"{slow / quick:.1f}× the time")
@@ -148,14 +126,14 @@ def scaling(out):
     ]  # fmt: skip
 
 
-def reading(out):
+def reading():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "steps.csv"
         mdp, episodes = recording(path, steps=1_000_000)
         (plain, full, theirs), (sums, _, table) = race(
-            lambda: lambda: locate(mdp, ap.read_demos(path)).sums(),
-            lambda: lambda: estimate(locate(mdp, ap.read_demos(path))),
-            lambda: lambda: pd.read_csv(path),
+            ready(lambda: locate(mdp, ap.read_demos(path)).sums()),
+            ready(lambda: estimate(locate(mdp, ap.read_demos(path)))),
+            ready(lambda: pd.read_csv(path)),
         )
     assert len(sums) == episodes
     assert np.isclose(sums.sum(), table.reward @ 0.99 ** table.groupby("episode").cumcount())
@@ -166,10 +144,10 @@ def reading(out):
     ]  # fmt: skip
 
 
-def startup(out):
+def startup():
     def command(*arguments, **variables):
         env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables
-        return lambda: lambda: subprocess.run(arguments, check=True, capture_output=True, env=env)
+        return ready(lambda: subprocess.run(arguments, check=True, capture_output=True, env=env))
 
     job = (Path(sys.executable).with_name("apprentice"), *README_JOB, "--discount", "0.99")
     imports = command(sys.executable, "-c", "import numba, scipy.optimize, gymnasium, pandas")
@@ -183,7 +161,7 @@ def startup(out):
     ]  # fmt: skip
 
 
-def maxent(out):
+def maxent():
     work = regions(128, 0.9)
     target = work.target()
     (soft, exact), (result, _) = race(
@@ -194,14 +172,14 @@ def maxent(out):
     return [("maxent, regions 128²", f"{soft:.3g} s", rival, f"{soft / exact:.1f}× its time")]
 
 
-def fitting(out):
+def fitting():
     samples = choices(100_000), choices(1_000_000)
     (small, large), _ = race(*(lambda s=s: lambda: ap.fit(*s) for s in samples), repeats=3)
     rival = f"itself on 1e5, {small:.3g} s"
     return [("fit, 1e6 situations", f"{large:.3g} s", rival, f"{large / small:.1f}× the time")]
 
 
-def bandwidth(out):
+def bandwidth():
     kernel, machine = bellman_bandwidth(terrain(1000, 0.95))
     rival = f"streaming the same arrays {machine / 1e9:.1f} GB/s"
     return [
@@ -210,16 +188,16 @@ def bandwidth(out):
 
 
 JOBS = {
-    "grid": lambda _: plan_against_peers("grid 512²", regions(512, 0.99), (20, 50), 2),
-    "garnet": lambda _: plan_against_peers("Garnet 1e5", garnet(100_000, 0.99), (3, 5, 10), 5),
-    "terrain8": lambda _: learn_against_lps("terrain 64², 8 features", terrain(64, 0.95)),
-    "terrain32": lambda _: learn_against_lps("terrain 64², 32 features", terrain(64, 0.95, 32)),
-    "regions": lambda _: learn_against_lps("regions 64²", regions(64, 0.9)),
-    "optimal": lambda _: learn_against_lps("regions 64², optimal expert", regions(64, 0.9), 0),
-    "dense100": lambda _: learn_against_lps(
+    "grid": lambda: plan_against_peers("grid 512²", regions(512, 0.99), (20, 50), 2),
+    "garnet": lambda: plan_against_peers("Garnet 1e5", garnet(100_000, 0.99), (3, 5, 10), 5),
+    "terrain8": lambda: learn_against_lps("terrain 64², 8 features", terrain(64, 0.95)),
+    "terrain32": lambda: learn_against_lps("terrain 64², 32 features", terrain(64, 0.95, 32)),
+    "regions": lambda: learn_against_lps("regions 64²", regions(64, 0.9)),
+    "optimal": lambda: learn_against_lps("regions 64², optimal expert", regions(64, 0.9), 0),
+    "dense100": lambda: learn_against_lps(
         "Garnet 500, 100 features", garnet(500, 0.95, n_features=100)
     ),
-    "dense500": lambda _: learn_against_lps(
+    "dense500": lambda: learn_against_lps(
         "Garnet 500, 500 features", garnet(500, 0.95, n_features=500), repeats=1
     ),
     **{
@@ -229,15 +207,7 @@ JOBS = {
 }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
-    parser.add_argument("--out", type=Path, default=Path("output/benchmarks"))
-    options = parser.parse_args()
-    if unknown := set(options.jobs) - set(JOBS):
-        parser.error(f"no job {', '.join(unknown)}; choose from {', '.join(JOBS)}")
-    options.out.mkdir(parents=True, exist_ok=True)
-
+def warm_up():
     for size in (16, 208):  # compile every side's kernels, in both precisions
         work = terrain(size, 0.5)
         peers.quantecon(work, 20)()
@@ -247,14 +217,6 @@ def main():
     ap.learn(garnet(50, 0.5, n_features=30).model())
     planning(garnet(50_000, 0.5))()
 
-    lines = ["| job | apprentice | against | ratio |", "|---|---|---|---|"]
-    print(*lines, sep="\n")
-    for name in options.jobs or JOBS:
-        for row in JOBS[name](options.out):
-            lines.append(f"| {' | '.join(row)} |")
-            print(lines[-1], flush=True)
-    (options.out / "benchmarks.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
-
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, JOBS, warm_up)
