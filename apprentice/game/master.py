@@ -67,7 +67,7 @@ class Master:
         self.rows = np.vstack([self.rows, rows])
 
     def aim(self, goal: Goal) -> None:
-        self._goal = goal
+        self.goal = goal
         for i, floor in enumerate(goal.floors / self.scale):
             self._lp.changeRowBounds(i, floor, np.inf)
         self._measure(0)
@@ -81,7 +81,7 @@ class Master:
         mix = self._run()
         if mix is None:
             return None
-        size = abs(self._goal.reached(mix.advantage))
+        size = abs(self.goal.reached(mix.advantage))
         if max(size, self._least_unit) / 1e3 < self._unit < max(size, self._least_unit) * 1e3:
             return mix
         self._measure(size)
@@ -89,7 +89,7 @@ class Master:
 
     def _measure(self, size: float) -> None:
         """Give t a unit: the smallest free scale, or its own size if larger objectives decide."""
-        slopes = self._goal.slopes / self.scale
+        slopes = self.goal.slopes / self.scale
         self._least_unit = 1 / float(slopes.max())
         self._unit = max(self._least_unit, size)
         # HiGHS would drop a slope much below 1e-9.

@@ -20,6 +20,9 @@ from apprentice.game.precision import (
 )
 from apprentice.game.rates import obeying
 
+LOSS = 10
+"""A new mixture may fall this many tolerances below the last, by the LP's own tolerance."""
+
 
 class Bound(NamedTuple):
     """No row has weights·advantage above the ceiling."""
@@ -120,8 +123,18 @@ class Pool(Generic[Choice]):
     def remix(self) -> bool:
         """False if rounding defeats the LP, which leaves the last mixture in place."""
         mix = self.master.solve()
-        self.mix = mix or self.mix
-        return mix is not None
+        if mix is None or self._loses(mix):
+            return False
+        self.mix = mix
+        return True
+
+    def _loses(self, mix: Mix) -> bool:
+        """Whether it is worse than the last mixture, which rounding can make look infeasible."""
+        goal, last = self.master.goal, self.mix.advantage
+        free, slack = goal.slopes > 0, LOSS * self.tolerances()
+        if (last < goal.floors)[~free].any():
+            return False
+        return goal.reached(mix.advantage + slack) < goal.reached(last)
 
     def tolerances(self) -> Vector:
         """One for each constraint. Under weights w, the tolerance is w times these."""

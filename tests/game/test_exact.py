@@ -6,6 +6,7 @@ from scipy.optimize import linprog, nnls
 
 from apprentice.game import exact
 from apprentice.game.criterion import Criterion
+from apprentice.game.master import Master
 from apprentice.game.projection import project
 from tests.support import ExplicitMatrix, lp_leximin
 
@@ -65,3 +66,19 @@ def test_ties_get_a_budget_and_the_rest_is_reported(monkeypatch):
     whole = solve((entries), np.append(0, np.full(8, -5)), max_rounds=500)
     assert not whole.notes
     assert whole.row[1:].min() > short.row[1:].min()
+
+
+def test_a_mixture_that_rounding_makes_worse_is_not_taken(monkeypatch):
+    """HiGHS can take a held objective's last bits for a real loss, and give up the margin."""
+    sound = Master.solve
+
+    def spoiled(master):
+        mix = sound(master)
+        if master.goal.slopes.all():
+            return mix
+        worst = master.rows[:, 1].argmin()
+        return mix._replace(shares=np.eye(len(master.rows))[worst], advantage=master.rows[worst])
+
+    entries = np.array([[0.0, 0, 9], [0, 3, 3], [0, -13, 40], [0, 9, 0]])
+    monkeypatch.setattr(Master, "solve", spoiled)
+    assert solve(entries, np.zeros(3)).row.min() > -1e-9
