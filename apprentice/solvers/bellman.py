@@ -26,7 +26,7 @@ class Plan(NamedTuple):
     ceiling: float
     """No policy's value from the start is above this."""
     error: float
-    """In no state is the policy further than this from the best."""
+    """In no state is the policy further than this from the best. ∞ if the best takes ages."""
 
 
 class Planner(Protocol):

@@ -8,12 +8,14 @@ from typing import overload
 import numpy as np
 
 from apprentice.arrays import Matrix
+from apprentice.mdp.loops import remedy
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Deterministic, Member, Randomised
 from apprentice.mdp.validation import check_model
 from apprentice.named import Named
-from apprentice.solvers.bellman import q_table
+from apprentice.solvers.bellman import Plan, q_table
 from apprentice.solvers.planning import check_tolerance, planner_for
+from apprentice.solvers.proper import AGES
 from apprentice.solvers.soft import SoftPlanner
 from apprentice.solvers.values import policy_values
 from apprentice.wording import parameter
@@ -42,7 +44,7 @@ def plan(
     if temperature:
         tables = SoftPlanner(mdp).table(reward / temperature).transpose(0, 2, 1)
         return Randomised(tables if mdp.horizon else tables[0], mdp.states, mdp.actions)
-    found = planner_for(mdp).solve(reward, tol or 0.0)
+    found = _best(mdp, reward, tol or 0.0)
     if tol is not None and found.error > tol:
         warnings.warn(
             f"Rounding stopped the planner within {found.error:.3g} of the best value, short of "
@@ -76,9 +78,19 @@ def q_values(mdp: MDP, weights: Named, *, temperature: float | None = None) -> M
         values = temperature * soft.values
     else:
         # The planner's own values may be off by a constant, which no choice depends on.
-        policy = planner_for(mdp).solve(reward, 0.0).policy
+        policy = _best(mdp, reward, 0.0).policy
         values = policy_values(mdp, policy, reward)
     return q_table(mdp, reward, values)
+
+
+def _best(mdp: MDP, reward: Matrix, tol: float) -> Plan:
+    found = planner_for(mdp).solve(reward, tol)
+    if math.isinf(found.error):
+        raise ValueError(
+            "The best policy almost never ends: under these weights it gains by waiting for over "
+            f"{AGES:,.0f} steps. Add a cost for each step, or {remedy()}."
+        )
+    return found
 
 
 def _reward(mdp: MDP, weights: Named, temperature: float | None) -> Matrix:

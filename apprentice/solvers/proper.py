@@ -29,6 +29,8 @@ HURRY = 1e-3
 """The first policy is charged this share of a usual reward a step, so that it does not dawdle."""
 LONG = 1e7
 """An episode that can last more steps than this is as good as endless."""
+AGES = 1e9
+"""Rounding spoils the values of a policy that takes more steps than this on average."""
 
 
 class ProperPolicyIteration(Bellman):
@@ -42,6 +44,7 @@ class ProperPolicyIteration(Bellman):
         super().__init__(mdp)
         self.solver = solver or LinearSolver(mdp.n_states, 1.0)
         self.certain = graph.is_deterministic(mdp)
+        self.least = 0.0
 
     def solve(self, reward: Matrix, tol: float) -> Plan:
         *_, pairs = self.policies(reward)
@@ -51,14 +54,19 @@ class ProperPolicyIteration(Bellman):
         gain = float(left[graph.reachable(mdp)].max()) if left.any() else 0.0
         steps = float(mdp.n_states)
         if not self.certain:  # then the best policy's length is unknown, and this one's stands in
-            steps = max(steps, 10 * self.from_start(self._evaluate(pairs, np.ones((1, 1)))))
+            steps = max(steps, 10 * min(length := self._length(pairs), AGES))
         ceiling = self.from_start(self.values) + steps * (gain + STRICT * size)
+        if not self.certain and length > AGES and (brisk := self._last_brisk(reward)) is not None:
+            return Plan(self.policy(brisk), ceiling, math.inf)
         return Plan(self.policy(pairs), ceiling, steps * gain)
 
     def policies(self, reward: Matrix) -> Iterator[Indices]:
         """Ever better policies, as one array of pairs that changes, with `values` to match."""
         pairs = self._first_policy(reward)
         tie, record = STRICT, np.full(self.mdp.n_states, -math.inf)
+        # Values that tend to 0 never reach their own rounding, so the first ones set a floor.
+        self.least = 0.0
+        self.least = 1e-3 * self._size(reward)
         for _ in range(MAX_BACKUPS):
             yield pairs
             self.sweep(reward)
@@ -105,6 +113,21 @@ class ProperPolicyIteration(Bellman):
             pairs[switch] = switch * mdp.n_actions + q[switch].argmax(axis=1)
             steps = chain_values(mdp.transitions[pairs], every, solver, steps)
 
+    def _length(self, pairs: Indices) -> float:
+        """A policy's expected steps from the start. A slight discount keeps them solvable."""
+        solver = LinearSolver(self.mdp.n_states, 1 - 1e-3 / AGES)
+        chain, every = self.mdp.transitions[pairs], np.ones(self.mdp.n_states)
+        return self.from_start(chain_values(chain, every, solver))
+
+    def _last_brisk(self, reward: Matrix) -> Indices | None:
+        """The last policy on the way to the best that does not take ages. `values` are kept."""
+        brisk = None
+        for pairs in ProperPolicyIteration(self.mdp, self.solver).policies(reward):
+            if self._length(pairs) > AGES:
+                break
+            brisk = pairs.copy()
+        return brisk
+
     def _evaluate(self, pairs: Indices, reward: Matrix, guess: Vector | None = None) -> Vector:
         return pair_values(self.mdp, pairs, reward, self.solver, guess)
 
@@ -131,4 +154,4 @@ class ProperPolicyIteration(Bellman):
         return switch
 
     def _size(self, reward: Matrix) -> float:
-        return self.significant(reward, float(abs(self.values).max()))
+        return max(self.significant(reward, float(abs(self.values).max())), self.least)

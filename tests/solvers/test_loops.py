@@ -200,6 +200,20 @@ def test_a_first_guess_that_takes_ages_does_not_mislead_the_planner(length):
     assert ap.evaluate(mdp, ap.plan(mdp, [1])) == pytest.approx(-1 / 0.6 - 2 * (length - 1))
 
 
+@pytest.mark.parametrize("length", [90, 200])
+def test_a_best_policy_that_waits_for_ages(length):
+    """Gambling is free, and the safe action costs 1. So the best policy gambles throughout."""
+    model = gamble(length)
+    mdp = undiscounted(model.transitions, np.tile([[0.0], [-1.0]], (length, 1, 1)), model.start)
+    for best in (ap.plan, ap.q_values):
+        with pytest.raises(ValueError, match="best policy almost never ends"):
+            best(mdp, [1])
+    result = ap.learn(mdp, target=[-2.0 * length])
+    assert not result.converged
+    assert 0 <= result.margin <= result.upper_bound
+    assert ap.evaluate(mdp, result.policy) == pytest.approx(result.apprentice)
+
+
 def test_a_policy_that_takes_ages_is_refused():
     with pytest.raises(ValueError, match="almost never ends"):
         ap.evaluate(gamble(300), np.zeros(300))
