@@ -14,7 +14,7 @@ from apprentice.demos.layout import FLAGS, Layout, Names, open_table
 from apprentice.demos.sources import Sources
 from apprentice.demos.unpacking import holds_episodes, unpacked
 from apprentice.labels import Bins
-from apprentice.tables import EMPTY, Column, Faults, Table, cells
+from apprentice.tables import EMPTY, Column, Faults, Table, cells, dates
 from apprentice.tables.table import FILL
 from apprentice.wording import parameter, percent
 
@@ -73,7 +73,8 @@ def _episodes(table: Table, layout: Layout, bins: Bins | None) -> Demonstrations
     with table.faults:
         if "episode" in layout:
             episode = _joined([table.names(name) for name in layout["episode"]])
-        step = table.numbers(layout["step"][0]) if "step" in layout else None
+        named = episode.codes if "episode" in layout else None
+        step = dates.steps_of(table, layout["step"][0], named) if "step" in layout else None
         flags = {f: table.flags(layout[f][0], optional=True) for f in FLAGS if f in layout}
         over = np.any([np.zeros(n, dtype=bool), *(flag == 1 for flag in flags.values())], axis=0)
         states = _states(table, layout, bins)
@@ -107,6 +108,8 @@ def _episodes(table: Table, layout: Layout, bins: Bins | None) -> Demonstrations
         if placed:
             if step is None:
                 _check_adjacent(table.faults, follows, before, next_state)
+                if "next_state" not in layout:  # which would show a wrong order
+                    dates.check_oldest_first(table, episode.codes)
             else:
                 _check_steps(table.faults, follows, before, step)
             check_joins(table.faults, np.where(follows & ~closing, before, -1), over)
@@ -242,7 +245,8 @@ def _check_adjacent(faults: Faults, follows: Mask, before: Indices, next_state: 
         & (next_state.take(before) == EMPTY),
         lambda _: (
             "this episode's name was used further up, before another episode. If the episodes "
-            "are interleaved, add a column 'step'; if not, give each episode its own name."
+            "are interleaved, add a column 'step', of numbers or dates; if not, give each episode "
+            "its own name."
         ),
     )
 

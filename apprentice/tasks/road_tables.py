@@ -7,7 +7,7 @@ import numpy as np
 
 from apprentice.arrays import Indices, Matrix
 from apprentice.named import LARGEST
-from apprentice.tables import Column, Table, joint, read_table
+from apprentice.tables import Column, Table, dates, joint, read_table
 from apprentice.tasks.driven import Driven, follow
 from apprentice.tasks.network import Network, refusal
 from apprentice.wording import parameter, quoted
@@ -117,11 +117,13 @@ def read_trips(
     with table.faults:
         trips = table.names(trip).codes
         people = table.names(person).codes if person else np.zeros(len(table), np.int32)
-        steps = table.numbers(step) if step else np.arange(len(table))
+        journeys = joint([trips, people])[0]  # each person may number their trips from 1
+        steps = dates.steps_of(table, step, journeys) if step else np.arange(len(table))
         items = _items(table, roles)
+    if not step:
+        dates.check_oldest_first(table, journeys)
     routes, owners = [], []
-    # Each person may number their trips from 1.
-    for rows in _runs(joint([trips, people])[0], steps):
+    for rows in _runs(journeys, steps):
         if (twice := np.flatnonzero(np.diff(steps[rows]) == 0)).size:
             raise ValueError(
                 f"{table.place(rows[twice[0] + 1])}: this trip has step {steps[rows[twice[0]]]:g} "

@@ -1,0 +1,94 @@
+"""The order of a recording's rows, where a column of dates gives it."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from apprentice.arrays import Indices, Vector
+from apprentice.tables import numerals
+from apprentice.tables.columns import EMPTY
+from apprentice.tables.table import FILL, Table
+from apprentice.wording import parameter
+
+_TIMELY = re.compile(r"dat[eua]|time|stamp|day|when|[_ ](at|on)$|zeit|^tag$|fecha|^ts$", re.I)
+"""Only a column with such a name is read unasked."""
+_SHORT_YEAR = re.compile(r"^(\d\d?[./]\d\d?[./])(\d\d)\b")
+
+
+def steps_of(table: Table, name: str, records: Indices | None) -> Vector:
+    """The column's numbers or, if it holds dates, each row's place in its record, from 0."""
+    column = table.column(name)
+    if not (readings := _readings(column.values)):
+        return table.numbers(name)
+    if records is None:
+        raise ValueError(
+            f"{table.source}: the dates in {name!r} can order the rows of an episode, but no "
+            f"column names the episodes. Add one, or sort the rows and pass "
+            f"{parameter('columns', {'step': None})}."
+        )
+    table.refuse(column.codes == EMPTY, lambda _: f"column {name!r} has no value. {FILL}")
+    places, *others = (_places(table, name, times[column.codes], records) for times in readings)
+    for other in others:
+        table.refuse(
+            places != other,
+            lambda i: (
+                f"{column.cell(i)!r} in column {name!r} may have the day first or the month "
+                "first, and the rows' order depends on which. Write dates as 2026-01-31."
+            ),
+        )
+    return places
+
+
+def check_oldest_first(table: Table, records: Indices) -> None:
+    """For rows that are to be read from the top: refuse them if their dates mostly fall."""
+    for name in filter(_TIMELY.search, table.header):
+        column = table.load([name])[0]
+        dated = column.codes != EMPTY
+        linked = (records[1:] == records[:-1]) & dated[1:] & dated[:-1]
+        moves = [np.sign(np.diff(t[column.codes])) * linked for t in _readings(column.values)]
+        if moves and all(move.sum() < 0 for move in moves):
+            raise ValueError(
+                f"{table.place(int(moves[0].argmin()) + 1)}: the date in column {name!r} is before "
+                "the one above, so the newest rows seem to come first. To read them by date, pass "
+                f"{parameter('columns', {'step': name})}. If the dates mean something else, remove "
+                "that column."
+            )
+
+
+def _places(table: Table, name: str, times: Indices, records: Indices) -> Vector:
+    order = np.lexsort([times, records])
+    first = np.append(True, np.diff(records[order]) != 0)
+    # The file's own order settles a tie only if it is the dates' order too.
+    if (~first[1:] & (np.diff(order) < 0)).any():
+        tied = np.zeros(len(order), dtype=bool)
+        tied[order[1:]] = ~first[1:] & (np.diff(times[order]) == 0)
+        table.refuse(
+            tied,
+            lambda _: (
+                f"another of its rows has the same date in {name!r}, so their order is unknown. "
+                "Add the time of day, or number the steps."
+            ),
+        )
+    places, rank = np.empty(len(order)), np.arange(len(order))
+    places[order] = rank - np.maximum.accumulate(rank * first)
+    return places
+
+
+def _readings(cells: Sequence[Any]) -> list[Indices]:
+    """The cells as times, under each format that fits them all: none, one, or day and month."""
+    if not len(cells) or numerals.is_number(cells[0]):
+        return []
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    texts = [_SHORT_YEAR.sub(r"\g<1>20\2", str(cell).strip()) for cell in cells]
+    with warnings.catch_warnings(action="ignore"):  # that one of the two orders does not fit
+        guesses = {guess_datetime_format(texts[0], dayfirst=day) for day in (False, True)}
+    for formats in (["ISO8601"], sorted(filter(None, guesses))):
+        parsed = [pd.to_datetime(texts, format=f, errors="coerce", utc=True) for f in formats]
+        if whole := [times.astype(np.int64).to_numpy() for times in parsed if not times.hasnans]:
+            return whole
+    return []
