@@ -9,6 +9,7 @@ import numpy as np
 from apprentice.arrays import Seed
 from apprentice.demos.episodes import Demonstrations
 from apprentice.estimation.estimate import estimate
+from apprentice.estimation.logs.endings import on_stops
 from apprentice.estimation.logs.experience import Experience
 from apprentice.estimation.logs.held_out import Judge, own_features
 from apprentice.estimation.logs.model import LogModel, counted_model
@@ -72,7 +73,7 @@ def learn_from_log(
         judge = Judge(held_out, own_features(log.steps))
         measured = judge.measure(policy.members[0].probabilities, criterion.targets, not mdp.doubt)
         doubts = [f"Warning: {mdp.doubt}"] if mdp.doubt else []
-        measured = replace(measured, notes=(*doubts, UNKNOWABLE))
+        measured = replace(measured, notes=(*doubts, *on_stops(mdp.demos, steps), UNKNOWABLE))
     run = replace(
         run,
         settings={**run.settings, **settings, "caution": caution, "min_visits": recipe.min_visits},

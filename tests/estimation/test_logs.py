@@ -290,3 +290,39 @@ def test_a_speck_of_margin_is_not_bought_with_much_of_a_noisy_feature():
     assert usual.stationary.probabilities[0, 1] > 0.9
     assert usual.margin == pytest.approx(fine.margin, abs=0.01)
     assert usual.upper_bound >= fine.margin - 1e-9
+
+
+def test_the_verdict_says_what_it_assumes_of_episodes_that_stop():
+    def words(log, **options):
+        return " ".join(str(learned(log, **options)).split())
+
+    log = stays(400)
+    assert "stop" not in words(log)
+    failed = int((log.terminated - log.cured).sum())
+    only_cures = log.assign(terminated=log.cured)
+    assert f"Warning: {failed} of 400 episodes stop with no ending" in words(only_cures)
+    limited = stays(400, limit=4)
+    assert f"- {400 - limited.terminated.sum()} of 400 episodes stop before" in words(limited)
+    with pytest.warns(UserWarning, match="presumed"):
+        assert "presumed in 400 episodes" in words(log.drop(columns="terminated"))
+
+
+def test_states_in_words_are_not_joined_into_runs():
+    log = stays(3000)
+    log["cured"] = log.terminated * (log.action == 1)
+    named = log.assign(state=log.state.map(dict(enumerate(["low", "high", "mid", "top"]))))
+    mdp = ap.from_demos(named, more="cured", discount=1, caution=0)
+    assert sorted(ap.learn(mdp, named).changes()["where"]) == ["high", "low", "mid", "top"]
+
+
+@pytest.mark.parametrize("bins", [None, {"state": [2]}])
+def test_a_policy_takes_a_table_of_observations(bins):
+    log = stays(400).assign(ward="a")
+    demos = ap.read_demos(log, columns={"state": ["ward", "state"]}, bins=bins)
+    policy = ap.learn(ap.from_demos(demos, **COLUMNS, discount=1), demos).policy
+    new = pd.DataFrame({"ward": ["a", "b", "a"], "state": [0, 0, 3]})
+    assert policy.advises(new).tolist() == [True, False, True]
+    each = [policy.predict(row, deterministic=True)[0] for row in [("a", 0), ("b", 0), ("a", 3)]]
+    assert policy.predict(new, deterministic=True)[0].tolist() == each
+    with pytest.raises(ValueError, match="a column for each part"):
+        policy(new.state)

@@ -1,6 +1,7 @@
 """Which of a log's episodes ended, where there is no model to ask."""
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,12 +10,15 @@ from apprentice.demos.episodes import UNKNOWN, Demonstrations
 from apprentice.demos.joins import Joined
 from apprentice.estimation.counts import Frame
 from apprentice.estimation.endings import dead_ends, presumed_endings
+from apprentice.estimation.logs.experience import Experience
 from apprentice.wording import counted, parameter
 
 COINCIDENCE = 1e-3
 """A pattern with less chance than this is no accident."""
 SHARED = 3
 """A time limit shows as at least this many episodes of the greatest length."""
+MATERIAL = 0.02
+"""From this mean weight on, the missing tails can sway a verdict."""
 
 
 def endings(
@@ -49,6 +53,25 @@ def endings(
     ended |= presumed
     _refuse_autoreset(demos, frame, steps, ended)
     return ended
+
+
+def on_stops(demos: Demonstrations, steps: Experience) -> Iterator[str]:
+    """What a verdict assumes of the episodes that are not flagged as ended."""
+    last, total = steps.last, counted(len(steps.last), "episode")
+    ended, lengths = steps.ended[last], steps.time[last] + 1
+    cut = ~ended & (lengths < (steps.frame.horizon or np.inf))
+    # Had they really ended, the policy would be spared their outcome, and might seem to win by it.
+    early = cut & (lengths < lengths.max())
+    if ended.any() and np.mean(early * steps.frame.discount**lengths) >= MATERIAL:
+        yield (
+            f"Warning: {cut.sum():,} of {total} stop with no ending, and not at one time limit. "
+            "Each is taken to have gone on as the others did. If they were really over, or were "
+            "dropped for going badly, the verdict may be false: mark them as `terminated`."
+        )
+    elif cut.any() and len(last) > 1:
+        yield f"{cut.sum():,} of {total} stop before the end, and are completed from the rest."
+    if presumed := int((ended & (demos.terminated[last] == UNKNOWN)).sum()):
+        yield f"An ending is presumed in {counted(presumed, 'episode')} with no `terminated` flag."
 
 
 def _has_outcome(paid: Matrix, last: Indices) -> Mask:

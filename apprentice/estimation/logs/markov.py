@@ -52,7 +52,7 @@ def contradiction(steps: Experience) -> str | None:
         return None
     return (
         "The log shows that the state is not Markov: what a step leads to also depends on "
-        f"{cause}. Add what is missing to the state, or use finer bins."
+        f"{cause}. Add what is missing to the state, use finer bins, or check the rows' order."
     )
 
 
