@@ -24,7 +24,6 @@ from apprentice.learning.validation import judged, rolled_out
 from apprentice.report.animation import write_animation
 from apprentice.results.display import summary
 from apprentice.results.text import wrapped
-from apprentice.wording import counted
 
 
 def run(
@@ -69,8 +68,6 @@ def run(
             "The prediction and the expert's values are for the env in which the policy was "
             "learned. If this one differs, the verdict compares two different worlds."
         )
-    if not rollouts.ended.all():
-        notes.append(_on_cuts(rollouts, discount))
     answer = _answer(result, validated, rollouts, notes)
     answer.data["env"] = env
 
@@ -117,13 +114,3 @@ def _drawing(name: str, arguments: Mapping[str, Any]) -> Env:
     for driver in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER"):  # pygame needs no screen or speaker
         os.environ.setdefault(driver, "dummy")
     return make_env(name, {**arguments, "render_mode": "rgb_array"})
-
-
-def _on_cuts(rollouts: Rollouts, discount: float) -> str:
-    cut = rollouts.lengths[~rollouts.ended]
-    steps = int(cut.min())
-    weight = f", where a step still has weight {discount**steps:.2g}" if discount < 1 else ""
-    return (
-        f"A time limit cut {len(cut):,} of {counted(len(rollouts.ended), 'episode')}, from step "
-        f"{steps:,}{weight}. The measured sums leave out the rest, which the prediction counts."
-    )

@@ -6,12 +6,14 @@ that sum is what changing it gains.
 """
 
 import re
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from apprentice.arrays import Indices, Mask, Matrix, Vector
 from apprentice.estimation.steps import Steps
-from apprentice.labels import Labels
+from apprentice.labels import Labels, key
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Randomised
 from apprentice.results.changes import Changes
@@ -102,7 +104,14 @@ def _runs(mdp: MDP, policy: Randomised, taken: Matrix) -> Indices:
     here = moves.row // mdp.n_actions
     linked = np.zeros(mdp.n_states, dtype=bool)  # to the state before
     linked[np.maximum(here, moves.col)[abs(here - moves.col) == 1]] = True
+    linked[linked] = [_counts_on(mdp.states[s - 1], mdp.states[s]) for s in np.flatnonzero(linked)]
     return np.cumsum(~(linked & (action == np.roll(action, 1)) & (action >= 0)))
+
+
+def _counts_on(before: Any, state: Any) -> bool:
+    """Whether a reader can tell what lies between them: only a last number differs."""
+    before, state = (v if isinstance(v := key(each), tuple) else (v,) for each in (before, state))
+    return before[:-1] == state[:-1] and all(isinstance(v, Real) for v in before[-1:] + state[-1:])
 
 
 def _where(labels: Labels, changed: Indices, run: Indices) -> str:
@@ -112,7 +121,7 @@ def _where(labels: Labels, changed: Indices, run: Indices) -> str:
 
     (whole,) = np.nonzero(run == run[changed[0]])
     if whole[-1] == len(labels) - 1 - (labels.default is not None) and len(whole) > 2:
-        return f"from {name(whole[0])}" if whole[0] else "everywhere"
+        return f"from {name(whole[0])} on" if whole[0] else "everywhere"
     first, last = name(changed[0]), name(changed[-1])
     return first if len(changed) == 1 else f"from {first} to {last}"
 
@@ -124,6 +133,8 @@ def _what(mdp: MDP, state: int, recorded: Vector, taken: Vector) -> str:
 
     recorded, taken = recorded / recorded.sum(), taken / taken.sum()
     more, less = (taken - recorded).argmax(), (taken - recorded).argmin()
+    if percent(taken[more]) == percent(recorded[more]) and taken[more] < ALWAYS:
+        return f"{name(more)} slightly more often"
     if taken[more] < ALWAYS:
         return f"{name(more)} {percent(taken[more])} of the time, not {percent(recorded[more])}"
     if recorded[more] > 0.5:

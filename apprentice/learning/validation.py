@@ -115,6 +115,8 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
             f"their sums are unknown. Give the env a time limit, or play fewer "
             f"{parameter('episodes')}."
         )
+    elif len(cut):
+        notes.append(_on_cuts(rollouts, discount))
     notes += (disagreement := _on_disagreement(result, ours, limit if len(cut) else None))
 
     sides = []
@@ -156,6 +158,16 @@ def judged(result: Result, env: Env, rollouts: Rollouts) -> Result:
         notes=tuple(notes),
     )
     return replace(result, comparison=replace(comparison, measured=measured))
+
+
+def _on_cuts(rollouts: Rollouts, discount: float) -> str:
+    cut = rollouts.lengths[~rollouts.ended]
+    steps = int(cut.min())
+    weight = f", where a step still has weight {discount**steps:.2g}" if discount < 1 else ""
+    return (
+        f"A time limit cut {len(cut):,} of {counted(len(rollouts.ended), 'episode')}, from step "
+        f"{steps:,}{weight}. The measured sums leave out the rest, which the prediction counts."
+    )
 
 
 def _spared(result: Result, log: Log | None, limit: int | None, share_cut: float) -> Mask:

@@ -183,7 +183,8 @@ def _qualified(c: Comparison, found: Verdict) -> Verdict:
     if c.measured and c.basis is Basis.ROLLOUTS:
         finding += f" That is measured on {counted(c.measured.episodes, 'real episode')}."
     elif c.measured:
-        finding += f" That is measured on {counted(c.measured.episodes, 'held-out episode')}."
+        each = " or more of each expert" if len(c.experts) > 1 else ""
+        finding += f" That is measured on {counted(c.measured.episodes, 'held-out episode')}{each}."
     elif limit and limit.material:
         finding += (
             f" That is within the env's time limit of {counted(limit.steps, 'step')}. The model "

@@ -27,7 +27,7 @@ def test_a_run_of_states_is_one_change_in_the_envs_words(tmp_path):
     thresholds = [dense_expectations(mdp, np.eye(2)[1 * (np.arange(30) >= k)]) for k in range(30)]
     best = np.argmax(thresholds)
     assert result.changes()[["where", "do"]].to_numpy().tolist() == [
-        [f"from bin {best}", "replace, not keep"]
+        [f"from bin {best} on", "replace, not keep"]
     ]
     result.save(tmp_path / "file")
     assert ap.load(tmp_path / "file").changes().equals(result.changes())
