@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from apprentice.arrays import Indices, Seed, Vector
 from apprentice.labels import Labels
-from apprentice.mdp.batches import batch_of, stacked
+from apprentice.mdp.batches import batch_of, items_of, stacked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,13 +59,15 @@ class Policy(ABC):
         self._time += 1
         return self.actions[action]
 
-    def advises(self, observation: Any) -> bool:
-        """Whether any data stand behind the action for this `observation`.
+    def advises(self, observation: Any) -> Any:
+        """Whether any data stand behind the action for this `observation`, or for each of a batch.
 
         A policy from an estimated model acts in every state, so ask this first, and where it is
         false, hand the decision back.
         """
         states = self.states
+        if (items := items_of(states, observation)) is not None:
+            return np.array([self.advises(item) for item in items], dtype=bool)
         state = states.find(states.observe(observation) if states.observe else observation)
         return state >= 0 and bool(states.has_data[state])
 
