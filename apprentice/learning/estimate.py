@@ -32,7 +32,11 @@ def estimate(mdp: MDP, demos: Any, *, estimator: str = "model") -> ExpertEstimat
     """
     check_model(mdp, "`estimate`")
     (sample,) = Experts.of(mdp, read_demos(demos), None, None, estimator).samples
-    assert sample is not None
+    if sample is None:  # a model that was fitted to the log would take its luck for the truth
+        raise ValueError(
+            "`estimate` cannot give an error in a model from `from_demos`, which has the log's own "
+            "luck in it. For the expert's values alone, use ap.evaluate(mdp, log)."
+        )
     rival = plan(mdp, np.ones(mdp.n_features))  # any will do, since no lead is to be proven
     expert = Expert.of(sample.steps, sample.estimate, rival)
     return ExpertEstimate(expert.mean, expert.error, sample.estimate.scores)

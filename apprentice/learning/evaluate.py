@@ -9,7 +9,9 @@ import numpy as np
 from apprentice.arrays import Vector
 from apprentice.demos.episodes import Demonstrations
 from apprentice.demos.trajectories import is_trajectory
+from apprentice.estimation.logs.model import LogModel
 from apprentice.learning.experts import Experts
+from apprentice.learning.from_log import whole_samples
 from apprentice.mdp.forms import as_function
 from apprentice.mdp.model import MDP
 from apprentice.solvers import evaluation
@@ -22,12 +24,19 @@ def evaluate(mdp: MDP, policy: Any, *, estimator: str = "model") -> Vector:
         mdp: the model.
         policy: a policy in any form that `as_policy` takes, or a recording in any form that
             `read_demos` takes. Numbers in the shape of a policy's table are a policy.
-        estimator: for a recording, as in `learn`, whose `result.expert` this then is.
+        estimator: for a recording, as in `learn`, whose `result.expert` this then is. In a model
+            from `from_demos`, the two differ, since no episodes are held out here.
     """
     if not _is_recording(mdp, policy):
         return evaluation.evaluate(mdp, policy)
-    estimate: Vector = Experts.of(mdp, policy, None, None, estimator).targets[0]
-    return estimate
+    found = Experts.of(mdp, policy, None, None, estimator)
+    if isinstance(mdp, LogModel):
+        steps, how = mdp.beside(found.recordings), found.settings["estimator"]
+        _, (sample,) = whole_samples(mdp, found.recordings, *steps, how)
+    else:
+        (sample,) = found.samples
+    assert sample is not None  # since it is a recording
+    return sample.estimate.mean
 
 
 def _is_recording(mdp: MDP, given: Any) -> bool:

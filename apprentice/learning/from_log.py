@@ -80,7 +80,7 @@ def learn_from_log(
         notes=(*run.notes, *_on_signs(mdp), _how_learned(log, taught, caution)),
     )
     # The evidence is of the whole log, and the pictures are of the part that was solved.
-    evidence = Lazy(_evidence, mdp, policy, recordings, steps, shown, settings["estimator"])
+    evidence = Lazy(_evidence, policy, mdp, recordings, steps, shown, settings["estimator"])
     comparison = Comparison(mdp.feature_names, lesson.criterion, run, evidence, measured)
     practice = lesson.practice.placed(model) if any(shown) else None
     curve = Lazy(
@@ -94,14 +94,14 @@ def learn_from_log(
     return Result(policy, comparison, pictures, origin_of(mdp))
 
 
-def _evidence(
+def whole_samples(
     mdp: LogModel,
-    policy: Mixture,
     recordings: Sequence[Demonstrations | None],
     log: Experience,
     experts: Sequence[Experience | None],
     estimator: str,
-) -> Evidence:
+) -> tuple[MDP, list[Sample | None]]:
+    """The model of all the steps, with none held out, and each recording placed in it."""
     model: MDP = mdp
     if log is not mdp.experience:
         scored = [e for e in experts if e and e is not log and not np.isnan(e.features).any()]
@@ -115,7 +115,12 @@ def _evidence(
             shown = replace(shown, features=dense(model.features)[shown.pair])
         steps = shown.placed(model)
         samples.append(Sample(demos, steps, estimate(steps, estimator)))
-    return gather(model, policy, samples, np.zeros(mdp.n_features))
+    return model, samples
+
+
+def _evidence(policy: Mixture, *log: Any) -> Evidence:
+    model, samples = whole_samples(*log)
+    return gather(model, policy, samples, np.zeros(model.n_features))
 
 
 def _on_signs(mdp: LogModel) -> list[str]:
