@@ -21,12 +21,14 @@ from apprentice.learning.methods import Exact
 from apprentice.learning.practice import tidied, worth
 from apprentice.learning.problem import Method
 from apprentice.learning.running import run_method
+from apprentice.mdp.loops import remedy
 from apprentice.mdp.model import MDP
 from apprentice.mdp.options import Options
 from apprentice.mdp.policies import Mixture
 from apprentice.results.run import Run
 from apprentice.solvers.evaluation import evaluate, occupancy
 from apprentice.solvers.planning import longest, planner_for
+from apprentice.solvers.proper import Unbounded
 from apprentice.wording import parameter, percent, plain
 
 MAX_RATIO_STEPS = 20
@@ -77,7 +79,14 @@ class Restrictions:
             elif practice.unknown.any():
                 limit = max(limit, _least_share(mdp, distance))
             mdp, criterion = _with_limit(mdp, criterion, limit - distance)
-            policy, run = self._in(mdp, 1 - distance, criterion, method, (), tol, progress)
+            try:
+                policy, run = self._in(mdp, 1 - distance, criterion, method, (), tol, progress)
+            except Unbounded:
+                raise Unbounded(
+                    f"With no discount, {parameter('max_changes', self.max_changes)} is no limit: "
+                    "a policy can go round a loop until its changes are a smaller share of its "
+                    f"steps. Lower the limit, or {remedy()}."
+                ) from None
             run = _without_limit(run, float(occupancy(mdp, policy).sum()), limit, self.max_changes)
         return options.real_mixture(policy), run
 

@@ -33,6 +33,10 @@ AGES = 1e9
 """Rounding spoils the values of a policy that takes more steps than this on average."""
 
 
+class Unbounded(ValueError):
+    """A loop pays, so there is no best policy."""
+
+
 class ProperPolicyIteration(Bellman):
     """Howard's policy iteration (1960), from the policy of a shortest-path search.
 
@@ -145,7 +149,7 @@ class ProperPolicyIteration(Bellman):
             paying = looping & (reward > 0) & graph.leading_to(mdp, looping, clear)[:, None]
             if paying.any():
                 loop = show_loop(mdp, looping, paying.argmax())
-                raise ValueError(
+                raise Unbounded(
                     "The value can grow without bound: under these weights a policy can go on "
                     f"forever, and gain each time round {loop}. "
                     f"Check the signs of the features and the weights, or {remedy()}."

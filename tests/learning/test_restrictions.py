@@ -173,6 +173,23 @@ def test_the_plot_of_gain_against_changes(tmp_path):
         ap.plot.changes(ap.learn(mdp))
 
 
+def test_a_limit_on_changes_where_loops_are_free(tmp_path):
+    """The expert leaves unpaid or, once in five, waits. A third action leaves with a prize."""
+    moves, paid = [[[0], [1], [0]]], [[[0], [0], [1]]]
+    mdp = ap.from_arrays(moves, paid, [1], discount=1, substochastic=True)
+    wait, leave = (0, 1, None, 0, False), (0, 0, None, 0, True)
+    demos = recorded([[leave]] * 30 + [[wait, leave]] * 10)
+    # Waiting on purpose changes 80% of the steps, so it helps only under a limit above that.
+    with pytest.raises(ValueError, match=r"max_changes=0\.9.* is no limit.* `horizon`"):
+        ap.learn(mdp, demos, max_changes=0.9)
+    ap.learn(mdp, demos, max_changes=0.3).save(tmp_path / "file")
+    ax = ap.plot.changes(ap.load(tmp_path / "file"), ax=Figure().add_subplot())
+    shares, margins = next(line for line in ax.lines if "best" in line.get_label()).get_xydata().T
+    assert (shares[0], shares[-1]) == pytest.approx((0, 0.75), abs=1e-6)
+    # A prize takes one step, and following the expert to the end takes 1.25.
+    assert margins / (margins + 1.25 * (1 - margins)) == pytest.approx(shares, abs=1e-5)
+
+
 def test_a_limit_on_changes_that_cannot_be_kept_is_explained():
     mdp = ap.from_arrays(np.ones((1, 2, 1)), [np.eye(2)], [1], discount=1, horizon=1)
     log = recorded([[(0, action, None, 0, False)] for action in (0, 0, 0, 1)])
