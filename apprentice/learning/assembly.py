@@ -10,6 +10,7 @@ from apprentice.game.criterion import Criterion
 from apprentice.learning.change_curve import change_curve
 from apprentice.learning.details import details
 from apprentice.learning.evidence import Sample, gather
+from apprentice.learning.restrictions import recorded_counts
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture
 from apprentice.results.comparison import Comparison
@@ -30,7 +31,7 @@ def assemble(
     evidence = Lazy(gather, mdp, policy, samples, run.apprentice - criterion.target)
     comparison = Comparison(mdp.feature_names, criterion, run, evidence)
     steps = pooled(samples)
-    curve = Lazy(change_curve, mdp, samples, criterion)
+    curve = Lazy(change_curve, mdp, recorded_counts(samples), criterion)
     pictures = details(mdp, policy, comparison, steps, curve, Source.if_smaller(mdp, steps))
     return Result(policy, comparison, pictures, origin_of(mdp))
 

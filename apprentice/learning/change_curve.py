@@ -1,14 +1,12 @@
 """The best margin for each share of the expert's decisions that may change."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from apprentice.arrays import Matrix
 from apprentice.game.criterion import Criterion
 from apprentice.game.floors import Conflict
-from apprentice.learning.evidence import Sample
 from apprentice.learning.methods import Exact
-from apprentice.learning.restrictions import Restrictions, recorded_counts
+from apprentice.learning.restrictions import Restrictions
 from apprentice.mdp.model import MDP
 from apprentice.mdp.options import Options
 from apprentice.results.details import ChangeCurve
@@ -20,10 +18,9 @@ ROUNDS = 200
 
 
 def change_curve(
-    model: MDP | Options, samples: Sequence[Sample | None], criterion: Criterion
+    model: MDP | Options, counts: Matrix | None, criterion: Criterion
 ) -> ChangeCurve | None:
     """None if the expert's actions are unknown. It stops where too few changes meet no floors."""
-    counts = recorded_counts(samples)
     if isinstance(model, MDP) and counts is None:
         return None
 

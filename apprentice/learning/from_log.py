@@ -83,9 +83,7 @@ def learn_from_log(
     evidence = Lazy(_evidence, policy, mdp, recordings, steps, shown, settings["estimator"])
     comparison = Comparison(mdp.feature_names, lesson.criterion, run, evidence, measured)
     practice = lesson.practice.placed(model) if any(shown) else None
-    curve = Lazy(
-        change_curve, changed, lesson.samples(model, lesson.practice.action), lesson.criterion
-    )
+    curve = Lazy(change_curve, changed, lesson.practice.visits, lesson.criterion)
     pictures = replace(
         details(model, policy, comparison, practice, curve),
         frontier=details(solved, policy, comparison, None, curve).frontier,

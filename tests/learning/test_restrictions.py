@@ -173,6 +173,17 @@ def test_the_plot_of_gain_against_changes(tmp_path):
         ap.plot.changes(ap.learn(mdp))
 
 
+def test_the_plot_of_changes_against_two_experts_in_a_pessimistic_model():
+    """Both take the paying action once in four."""
+    log = recorded([[(0, action, action, 0, True)] for action in (0, 0, 0, 1) * 30])
+    mdp = ap.from_demos(log, discount=0.9, min_visits=1)
+    result = ap.learn(mdp, experts={"day": log[:60], "night": log[60:]})
+    ax = ap.plot.changes(result, ax=Figure().add_subplot())
+    shares, margins = next(line for line in ax.lines if "best" in line.get_label()).get_xydata().T
+    assert margins[-1] == pytest.approx(result.margin, abs=1e-4)
+    assert shares[-1] == pytest.approx(0.75, abs=0.1)
+
+
 def test_a_limit_on_changes_where_loops_are_free(tmp_path):
     """The expert leaves unpaid or, once in five, waits. A third action leaves with a prize."""
     moves, paid = [[[0], [1], [0]]], [[[0], [0], [1]]]
