@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
+from apprentice.arrays import Matrix
 from apprentice.estimation.steps import Steps, locate
 from apprentice.game.criterion import Criterion
 from apprentice.learning.change_curve import change_curve
 from apprentice.learning.details import details
 from apprentice.learning.evidence import Sample, gather
-from apprentice.learning.restrictions import recorded_counts
 from apprentice.mdp.model import MDP
 from apprentice.mdp.policies import Mixture
 from apprentice.results.comparison import Comparison
@@ -26,12 +26,13 @@ def assemble(
     criterion: Criterion,
     run: Run,
     samples: Sequence[Sample | None],
+    counts: Matrix | None,
 ) -> Result:
     """`samples` has an entry for each of the criterion's targets. Nothing slow is done yet."""
     evidence = Lazy(gather, mdp, policy, samples, run.apprentice - criterion.target)
     comparison = Comparison(mdp.feature_names, criterion, run, evidence)
     steps = pooled(samples)
-    curve = Lazy(change_curve, mdp, recorded_counts(samples), criterion)
+    curve = Lazy(change_curve, mdp, counts, criterion)
     pictures = details(mdp, policy, comparison, steps, curve, Source.if_smaller(mdp, steps))
     return Result(policy, comparison, pictures, origin_of(mdp))
 

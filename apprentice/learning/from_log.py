@@ -80,7 +80,8 @@ def learn_from_log(
         notes=(*run.notes, *_on_signs(mdp), _how_learned(log, taught, caution)),
     )
     # The evidence is of the whole log, and the pictures are of the part that was solved.
-    evidence = Lazy(_evidence, policy, mdp, recordings, steps, shown, settings["estimator"])
+    placed = Lazy(whole_samples, mdp, recordings, steps, shown, settings["estimator"])
+    evidence = Lazy(_evidence, policy, placed)
     comparison = Comparison(mdp.feature_names, lesson.criterion, run, evidence, measured)
     practice = lesson.practice.placed(model) if any(shown) else None
     curve = Lazy(change_curve, changed, lesson.practice.visits, lesson.criterion)
@@ -116,8 +117,8 @@ def whole_samples(
     return model, samples
 
 
-def _evidence(policy: Mixture, *log: Any) -> Evidence:
-    model, samples = whole_samples(*log)
+def _evidence(policy: Mixture, placed: Lazy[tuple[MDP, list[Sample | None]]]) -> Evidence:
+    model, samples = placed()
     return gather(model, policy, samples, np.zeros(model.n_features))
 
 

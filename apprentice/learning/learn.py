@@ -86,7 +86,7 @@ def learn(
         counts, samples = recorded_counts(rivals.samples), rivals.samples
         policy, run = restrictions.solve(mdp, counts, criterion, solver, samples, tol, progress)
         run = replace(run, settings=run.settings | settings)
-        result = assemble(mdp, policy, criterion, run, samples)
+        result = assemble(mdp, policy, criterion, run, samples, counts)
     if not result.converged:
         warnings.warn(" ".join(result.notes), RuntimeWarning, stacklevel=2)
     return result

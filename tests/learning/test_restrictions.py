@@ -158,13 +158,17 @@ def test_refusals(asked, message):
         ap.learn(mdp, **{"demos": logged(mdp, np.full((6, 3), 1 / 3))[0]} | asked)
 
 
+def plotted_changes(result):
+    ax = ap.plot.changes(result, ax=Figure().add_subplot())
+    return {line.get_label(): line.get_xydata() for line in ax.lines}
+
+
 def test_the_plot_of_gain_against_changes(tmp_path):
     """One state, in which each change of action gains 1 a step, for 10 steps' worth."""
     mdp = ap.from_arrays(np.ones((1, 2, 1)), [[[0], [1]]], [1], discount=0.9)
     demos = recorded([[(0, 0, None, 0, False)] * 300] * 3)
     ap.learn(mdp, demos, estimator="mean", max_changes=0.3).save(tmp_path / "file")
-    ax = ap.plot.changes(ap.load(tmp_path / "file"), ax=Figure().add_subplot())
-    lines = {line.get_label(): line.get_xydata() for line in ax.lines}
+    lines = plotted_changes(ap.load(tmp_path / "file"))
     shares, margins = lines["best margin"].T
     assert (shares[0], shares[-1]) == pytest.approx((0, 1), abs=1e-6)
     assert margins == pytest.approx(10 * shares, abs=1e-4)
@@ -178,8 +182,7 @@ def test_the_plot_of_changes_against_two_experts_in_a_pessimistic_model():
     log = recorded([[(0, action, action, 0, True)] for action in (0, 0, 0, 1) * 30])
     mdp = ap.from_demos(log, discount=0.9, min_visits=1)
     result = ap.learn(mdp, experts={"day": log[:60], "night": log[60:]})
-    ax = ap.plot.changes(result, ax=Figure().add_subplot())
-    shares, margins = next(line for line in ax.lines if "best" in line.get_label()).get_xydata().T
+    shares, margins = plotted_changes(result)["best margin"].T
     assert margins[-1] == pytest.approx(result.margin, abs=1e-4)
     assert shares[-1] == pytest.approx(0.75, abs=0.1)
 
@@ -194,8 +197,7 @@ def test_a_limit_on_changes_where_loops_are_free(tmp_path):
     with pytest.raises(ValueError, match=r"max_changes=0\.9.* is no limit.* `horizon`"):
         ap.learn(mdp, demos, max_changes=0.9)
     ap.learn(mdp, demos, max_changes=0.3).save(tmp_path / "file")
-    ax = ap.plot.changes(ap.load(tmp_path / "file"), ax=Figure().add_subplot())
-    shares, margins = next(line for line in ax.lines if "best" in line.get_label()).get_xydata().T
+    shares, margins = plotted_changes(ap.load(tmp_path / "file"))["best margin"].T
     assert (shares[0], shares[-1]) == pytest.approx((0, 0.75), abs=1e-6)
     # A prize takes one step, and following the expert to the end takes 1.25.
     assert margins / (margins + 1.25 * (1 - margins)) == pytest.approx(shares, abs=1e-5)
